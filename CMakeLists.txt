@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.20)
+project(Quern VERSION 0.1.0 LANGUAGES C ASM
+        DESCRIPTION "Callgrind-compatible tracing toolkit")
+
+include(cmake/Options.cmake)
+find_package(PkgConfig REQUIRED)
+
+foreach(part tracer export vm)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+add_subdirectory(cli)
+
+if(QUERN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
