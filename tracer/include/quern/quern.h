@@ -1,0 +1,209 @@
+// libquern: callgrind profiles for language runtimes.
+//
+// The runtime keeps one pointer, the current calling-context node. It counts in that node, steps
+// to a child at a call, and takes its saved pointer back at a return. Everything else (lines,
+// operations, inclusive costs) is derived from static costs when a part is written.
+//
+// A tracer and all that it returns belong to the thread that opened it, and live until
+// quern_close(). Strings and arrays passed in are copied.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct QuernOptions QuernOptions;
+typedef struct QuernTracer QuernTracer;
+typedef struct QuernNode QuernNode;
+
+typedef struct {
+    char message[512];
+} QuernError;
+
+// ---- Options, spelled as Callgrind spells them ----
+
+typedef enum { QUERN_OPTION_TAKEN, QUERN_OPTION_UNKNOWN, QUERN_OPTION_INVALID } QuernOptionResult;
+
+QuernOptions *quern_options_new(void);
+void quern_options_free(QuernOptions *options);
+// Takes one argument, such as "--dump-every-bb=1000".
+QuernOptionResult quern_options_parse(QuernOptions *options, const char *argument,
+                                      QuernError *error);
+// The options' lines for a --help text.
+const char *quern_options_help(void);
+
+// ---- Events ----
+
+typedef enum {
+    QUERN_NS,
+    QUERN_ALLOC_NS, // This and the next three are parts of QUERN_NS.
+    QUERN_REALLOC_NS,
+    QUERN_MINOR_NS,
+    QUERN_MAJOR_NS,
+    QUERN_OPS,
+    QUERN_BLOCKS,
+    QUERN_ALLOCS,
+    QUERN_BYTES,
+    QUERN_REALLOCS,
+    QUERN_REALLOC_BYTES,
+    QUERN_STANDARD_EVENTS, // A runtime's own events are numbered from here.
+} QuernEvent;
+
+typedef struct {
+    const char *name;
+    const char *description;
+} QuernEventName;
+
+// ---- Functions and calling contexts ----
+
+// The part of a function that inline code reads.
+typedef struct {
+    uint32_t id; // Never 0.
+    uint32_t counter_count;
+    uint32_t site_count;
+    bool watched; // Matches --dump-before, --dump-after or --zero-before.
+} QuernFunction;
+
+// What one unit in a counter stands for.
+typedef struct {
+    uint32_t counter;
+    uint32_t line;
+    QuernEvent event;
+    uint32_t amount;
+    QuernFunction *callee; // If set, the cost lies in a call from `line` to this leaf,
+    bool counts_call;      // and each unit is one such call.
+} QuernStaticCost;
+
+typedef struct {
+    const char *name;
+    const char *file;
+    const char *object;
+    uint32_t line;
+    uint32_t counter_count;
+    const QuernStaticCost *costs; // Ordered by counter.
+    size_t cost_count;
+    const uint32_t *site_lines; // The line of each call site.
+    uint32_t site_count;
+    // The function runs its callers' code (pcall, a sort, a resume). Entering it again further
+    // down is not recursion: it gets a frame of its own, named "pcall'2".
+    bool calls_back;
+} QuernFunctionInfo;
+
+typedef struct QuernEdge {
+    uint32_t function_id; // 0 while the edge is unused.
+    uint64_t calls;
+    QuernNode *node;
+    struct QuernEdge *next; // The site's other callees.
+} QuernEdge;
+
+// One function in one calling context. One QuernEdge for each site follows the counters.
+struct QuernNode {
+    QuernFunction *function;
+    struct QuernNodeDetails *details;
+    uint64_t counters[];
+};
+
+// Where a sample fell.
+typedef struct {
+    QuernNode *node;
+    uint32_t line;         // 0 for the function's own line.
+    QuernFunction *callee; // If set, the time lies in a call from `line` to this leaf.
+    QuernEvent event;      // QUERN_NS, or the part of it that the time also counts as.
+} QuernLocation;
+
+typedef struct {
+    const char *command; // For the profile's header.
+    const QuernEventName *events;
+    size_t event_count;
+    void *data;
+    // Called in a signal handler, with its ucontext_t. NULL turns sampling off.
+    void (*locate)(void *data, const void *signal_context, QuernLocation *location);
+    // Calls quern_mark_active() for each node that may be counted in without being entered again.
+    // May run in a signal handler when the program is ending. NULL makes every dump visit every
+    // node.
+    void (*list_active)(void *data, QuernTracer *tracer);
+} QuernRuntime;
+
+// Checks that the output can be written, removes an earlier series of that name, starts sampling.
+QuernTracer *quern_open(const QuernOptions *options, const QuernRuntime *runtime,
+                        QuernError *error);
+
+typedef struct {
+    char path[4096];
+    unsigned parts;
+    uint64_t totals[QUERN_STANDARD_EVENTS];
+} QuernSummary;
+
+// Writes the last part and frees the tracer. False if any part could not be written.
+bool quern_close(QuernTracer *tracer, QuernSummary *summary, QuernError *error);
+
+// An equal description gives the same function, so code that is loaded again and again costs
+// nothing more. Different functions with one name are told apart by a suffix.
+QuernFunction *quern_function(QuernTracer *tracer, const QuernFunctionInfo *info);
+
+// The context outside all functions. It has no counters and no sites, and is not written.
+QuernNode *quern_root(QuernTracer *tracer);
+
+static inline size_t quern_site_offset(const QuernFunction *function, uint32_t site) {
+    return sizeof(QuernNode) + function->counter_count * sizeof(uint64_t) +
+           site * sizeof(QuernEdge);
+}
+
+QuernNode *quern_call_slow(QuernTracer *tracer, QuernNode *caller, uint32_t site,
+                           QuernFunction *callee);
+
+// Counts a call from a site and returns the callee's context. Compiled code does the same inline.
+static inline QuernNode *quern_call(QuernTracer *tracer, QuernNode *caller, uint32_t site,
+                                    QuernFunction *callee) {
+    QuernEdge *edge = (QuernEdge *)((char *)caller + quern_site_offset(caller->function, site));
+    if (edge->function_id != callee->id) {
+        return quern_call_slow(tracer, caller, site, callee);
+    }
+    edge->calls++;
+    return edge->node;
+}
+
+// The same for a place that has no site; it adds `calls` calls, which may be 0.
+QuernNode *quern_call_from_line(QuernTracer *tracer, QuernNode *caller, uint32_t line,
+                                QuernFunction *callee, uint64_t calls);
+
+// Brackets each activation of a watched function; `entering` comes before its call is counted.
+void quern_watched_entering(QuernTracer *tracer, QuernFunction *function);
+void quern_watched_left(QuernTracer *tracer, QuernFunction *function);
+
+// For a coroutine that is resumed from another context: `node` was reached from `old_caller` by a
+// call and any tail calls. Returns what the same steps reach from `new_caller`, counts no call,
+// and marks all nodes on the way active.
+QuernNode *quern_rebase(QuernTracer *tracer, QuernNode *node, QuernNode *old_caller,
+                        QuernNode *new_caller);
+
+// Says that a node will be counted in although no call to it was counted since the last dump.
+void quern_mark_active(QuernTracer *tracer, QuernNode *node);
+
+// Adds a cost that no counter stands for. A negative one takes back what an error skipped.
+void quern_add(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
+               int64_t amount);
+
+// ---- Exact time ----
+
+// Time between these goes to `node` as QUERN_NS and as `event`, and is not sampled. Spans nest:
+// an inner span's time is taken out of the outer one.
+void quern_span_begin(QuernTracer *tracer, QuernNode *node, QuernEvent event);
+void quern_span_end(QuernTracer *tracer);
+
+// ---- Dumps every N blocks ----
+
+// The N of --dump-every-bb, or 0. The runtime counts down, and calls quern_interval_elapsed()
+// before it counts the first block past each N.
+uint64_t quern_block_interval(const QuernTracer *tracer);
+void quern_interval_elapsed(QuernTracer *tracer);
+
+// ---- Client requests ----
+// They reach the open tracer, or else Valgrind's Callgrind, and do nothing when neither runs.
+
+void quern_dump(void);
+void quern_dump_at(const char *label);
+void quern_zero(void);
+void quern_toggle_collect(void);
+void quern_start_instrumentation(void);
+void quern_stop_instrumentation(void);
