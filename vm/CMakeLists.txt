@@ -1,0 +1,14 @@
+# Only the headers of Lua 5.4 are used: they define the C API that modules are compiled against.
+pkg_search_module(LUA_HEADERS REQUIRED lua5.4 lua-5.4 lua54)
+
+add_library(quern-vm-objects OBJECT)
+set_target_properties(quern-vm-objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(quern-vm-objects PUBLIC include ${PROJECT_SOURCE_DIR}/tracer/include)
+target_include_directories(quern-vm-objects SYSTEM PUBLIC ${LUA_HEADERS_INCLUDE_DIRS})
+target_compile_options(quern-vm-objects PRIVATE -fno-strict-aliasing -fno-math-errno
+                       -fno-semantic-interposition -fno-tree-slp-vectorize)
+target_link_libraries(quern-vm-objects PUBLIC quern m ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS bytecode/*.c capi/*.c compiler/*.c debug/*.c gc/*.c
+     interp/*.c lib/*.c runtime/*.c trace/*.c)
+target_sources(quern-vm-objects PRIVATE ${sources})

@@ -1,0 +1,73 @@
+// The collector, as the rest of the VM sees it.
+#pragma once
+
+#include "vm/runtime/object.h"
+
+// The allocation fast path, which compiled code repeats inline: take `size` bytes at `top` unless
+// that passes `limit`. The barrier's fast path is the OBJECT_BARRIER bit of the holder.
+typedef struct {
+    char *top;
+    char *limit;
+} Nursery;
+
+typedef struct Heap Heap;
+
+// What the runtime is doing. A sample reads it to classify its time.
+typedef enum { ACTIVITY_PROGRAM, ACTIVITY_ALLOC, ACTIVITY_REALLOC } Activity;
+
+void gc_open(Vm *vm);
+void gc_close(Vm *vm);
+
+// ---- Allocation ----
+
+// Collects. For a table, closure or cell; `size` is a multiple of 8.
+void *gc_alloc(Thread *thread, size_t size);
+// Collects. For an object that never moves; its tag and flags are set.
+void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size);
+// Collects if `size` more bytes are due to trigger it, updating the `count` values in `kept`.
+void gc_make_room(Thread *thread, size_t size, Value *kept, size_t count);
+// Never collects: call gc_make_room() first. Returns a buffer for a table's array, slots or
+// dictionary. If `old` is not NULL, the result starts with its bytes, in place if possible.
+void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size);
+void gc_free_buffer(Vm *vm, Table *owner, void *buffer, size_t size);
+// Counts memory from malloc that lives and dies with some object.
+void gc_account(Vm *vm, ptrdiff_t bytes);
+// Whether `size` more bytes of any kind may be taken. Never collects.
+bool gc_may_take(Vm *vm, size_t size);
+
+// While paused, only strings and prototypes may be allocated, and nothing is collected. Pauses
+// nest, and an error does not end them.
+void gc_pause(Vm *vm);
+void gc_unpause(Vm *vm);
+
+// ---- The write barrier: call it after the store ----
+
+void gc_remember(Vm *vm, Object *holder);
+void gc_remember_element(Vm *vm, Table *table, size_t index, Object *stored);
+void gc_remember_entry(Vm *vm, Table *table, size_t index);
+
+// For cells, natives, userdata, and a table's slots and metatable. Stacks need none.
+static inline void gc_barrier(Vm *vm, void *holder, Value stored) {
+    if (is_object(stored) && UNLIKELY(((Object *)holder)->flags & OBJECT_BARRIER)) {
+        gc_remember(vm, holder);
+    }
+}
+
+// ---- Control ----
+
+// Collects everything unreachable, then runs the finalizers that are due.
+void gc_collect_fully(Thread *thread);
+// As collectgarbage("step"); true if a cycle was finished.
+bool gc_step(Thread *thread, size_t kilobytes);
+size_t gc_bytes_in_use(Vm *vm);
+bool gc_is_stopped(Vm *vm);
+void gc_set_stopped(Vm *vm, bool stopped);
+// The old space may grow to this percentage of what the last major collection left.
+void gc_set_growth(Vm *vm, int percent);
+
+void gc_register_finalizer(Vm *vm, Object *object);
+// True inside a finalizer, where lua_gc() refuses.
+bool gc_is_finalizing(Vm *vm);
+void gc_run_finalizers(Thread *thread);
+// For lua_close(): finalizes every registered object, reachable or not.
+void gc_finalize_everything(Thread *thread);

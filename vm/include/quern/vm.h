@@ -1,0 +1,34 @@
+// What Quern's VM offers a C host beyond the Lua 5.4 API.
+#pragma once
+
+#include <lua.h>
+#include <quern/quern.h>
+
+// All zero gives the defaults.
+typedef struct {
+    bool no_jit;
+    bool jit_eager;           // Compile every function before it first runs.
+    bool jit_log;             // Print each piece of compiled code on standard error.
+    bool gc_stress;           // Collect at every allocation, poison what moved, check the heap.
+    bool repeatable;          // Fix the seeds of string hashes and math.random.
+    size_t max_heap;          // In bytes; 0 for no limit.
+    uint64_t fail_allocation; // Raise a memory error at this allocation, counting from 1.
+} QuernVmOptions;
+
+// Takes one argument, such as "--no-jit".
+QuernOptionResult quern_vm_options_parse(QuernVmOptions *options, const char *argument,
+                                         QuernError *error);
+// The options' lines for a --help text.
+const char *quern_vm_options_help(void);
+
+// As luaL_newstate(), without a panic or warning function. NULL if memory is short.
+lua_State *quern_vm_new(const QuernVmOptions *options);
+
+// Traces all that the state runs from now on. Call it while no function is running.
+QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const char *command,
+                            QuernError *error);
+// Stops tracing and writes the last part, as quern_close() does. If a traced state is closed
+// without it, lua_close() does the same, and hands the outcome to the function given below.
+bool quern_vm_finish_trace(lua_State *state, QuernSummary *summary, QuernError *error);
+void quern_vm_on_trace_end(lua_State *state,
+                           void (*report)(const QuernSummary *summary, const QuernError *error));

@@ -1,0 +1,165 @@
+// The VM and its threads.
+#pragma once
+
+#include "vm/gc/gc.h"
+#include "vm/runtime/metamethod.h"
+#include "vm/runtime/shape.h"
+#include "vm/runtime/string.h"
+
+#include <quern/vm.h>
+#include <signal.h>
+
+enum {
+    MAX_STACK_SLOTS = 2000000,
+    MAX_FRAME_VALUES = 1000000 - 16, // What lua_checkstack() grants one C function.
+    STACK_SPARE_SLOTS = 12,          // Past stack_limit: for headers, metamethods and messages.
+    MAX_C_DEPTH = 200,               // Nested calls from C, resumes and syntax levels.
+};
+
+// Where a C function carries on after a yield has discarded its C frame.
+typedef struct {
+    lua_KFunction function;
+    lua_KContext context;
+    uint32_t frame; // The C function's base, as an offset into the stack.
+    int wanted;
+    bool is_protected;
+} Continuation;
+
+// LUA_EXTRASPACE bytes lie just before it.
+struct lua_State {
+    OBJECT_HEADER;
+    uint8_t status; // What lua_status() gives.
+    bool in_hook;
+    uint32_t identity;
+    Value *base;           // The running frame's first register or argument.
+    Value *top;            // A C function's first free slot, or the end of an open list.
+    const Instruction *pc; // The running instruction, saved before anything that can look.
+    Vm *vm;
+    Value *stack; // Moves when it grows: hold offsets across calls and stack_reserve().
+    Value *stack_limit;
+
+    Thread *resumer;       // Set while it runs, or has resumed another.
+    struct Level *level;   // The C activation that resumed it.
+    uint16_t unyieldable;  // Calls in progress that a yield cannot cross.
+    uint8_t caught_status; // The status of the error that a protected frame is handling.
+    bool is_wrapped;       // Resumed by a coroutine.wrap function.
+    int yielded_count;     // The values on top that it yielded.
+    Continuation after_yield;
+    Continuation *continuations;
+    uint32_t continuation_count;
+    uint32_t continuation_capacity;
+    uint32_t *closing; // Stack offsets of the variables to be closed, ascending.
+    uint32_t closing_count;
+    uint32_t closing_capacity;
+    QuernNode *context; // Its calling context while it is not running.
+
+    lua_Hook hook;
+    volatile sig_atomic_t hook_mask;
+    int hook_interval;
+    int hook_countdown;
+    const Instruction *hooked_pc; // The instruction for which hooks last ran.
+    uint16_t transfer_first;      // For lua_getinfo's "r", inside call and return hooks.
+    uint16_t transfer_count;
+};
+
+// How many fields the tables from one NEW_TABLE instruction come to have.
+typedef struct {
+    uint32_t next_free;
+    uint8_t field_count;
+    bool compiled; // Compiled code has the count built in.
+} AllocationSite;
+
+typedef struct {
+    Native **entries;
+    uint32_t mask;
+    uint32_t count;
+} NativeSet;
+
+// Compiled code keeps its address in a register; what it reads most comes first.
+struct Vm {
+    Nursery nursery;
+    // Compiled code leaves when the native stack pointer is below this, so one test finds both
+    // deep recursion and an interrupt, which raises it to the maximum.
+    volatile uintptr_t native_limit;
+    Value *stack_limit; // The running thread's.
+    Thread *running;
+    QuernNode *volatile context; // NULL unless traced.
+    uint64_t blocks_left;        // Until the next --dump-every-bb part.
+    volatile sig_atomic_t interrupted;
+    volatile uint8_t activity;
+    struct Tracing *tracing;
+    struct Level *level; // The innermost C activation that runs Lua code.
+    unsigned c_depth;
+
+    QuernVmOptions options;
+    Heap *heap;
+    struct Jit *jit;
+    Thread *main_thread;
+    Value registry;
+    Table *type_metatables[LUA_NUMTYPES];
+    String *metamethod_names[META_NONE];
+    String *type_names[LUA_NUMTYPES];
+    String *characters[256]; // Every string of one byte.
+    String *empty_string;
+    String *memory_message;
+    Native *builtins[64];
+    Native *protector; // The hidden frame beneath a call by lua_pcall().
+    InternTable strings;
+    NativeSet natives;
+    uint32_t last_identity;
+    AllocationSite *sites;
+    uint32_t site_capacity;
+    uint32_t free_site;
+    bool upvalues_tampered; // The debug interface has changed a variable that looked immutable.
+
+    // Kept for the C API.
+    lua_CFunction panic;
+    lua_WarnFunction warn;
+    void *warn_data;
+    lua_Alloc allocator;
+    void *allocator_data;
+    struct LibraryState *library; // Caches of the standard library; one block from malloc.
+
+    Shapes shapes;
+};
+
+// Makes running code stop at its next safe point. Async-signal-safe.
+static inline void vm_interrupt(Vm *vm) {
+    vm->interrupted = true;
+    vm->native_limit = UINTPTR_MAX;
+}
+
+// All of lua_close().
+void vm_close(Vm *vm);
+
+// Collects. Pushes the new thread, which inherits hooks and extra space.
+Thread *thread_push_new(Thread *thread);
+void thread_release(Thread *thread);
+// All of lua_sethook(). Async-signal-safe.
+void thread_set_hook(Thread *thread, lua_Hook hook, int mask, int count);
+
+// Neither collects. The first raises "stack overflow" or a memory error.
+void stack_grow(Thread *thread, size_t count);
+bool stack_try_grow(Thread *thread, size_t count);
+void stack_shrink(Thread *thread);
+
+// Makes room for `count` slots above the top. A C function starts with LUA_MINSTACK of them.
+static inline void stack_reserve(Thread *thread, size_t count) {
+    if (UNLIKELY(thread->stack_limit - thread->top < (ptrdiff_t)count)) {
+        stack_grow(thread, count);
+    }
+}
+static inline void stack_push(Thread *thread, Value value) {
+    Value *slot = thread->top++;
+    slot->as = value.as;
+    slot->tag = value.tag;
+}
+
+// Call before using a thread from C that may not be the running one: stacks have no barrier, so
+// the collector must know which ones to scan. It holds until the next collection, which keeps the
+// thread that it was called for, and those in the middle of a call, in that state.
+static inline void thread_touch(Thread *thread) {
+    if (UNLIKELY(thread->flags & OBJECT_BARRIER)) {
+        gc_remember(thread->vm, (Object *)thread);
+    }
+}

@@ -1,0 +1,46 @@
+// Strings. They never move, so their bytes stay valid for as long as the string is reachable.
+#pragma once
+
+#include "vm/runtime/object.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+typedef struct {
+    struct InternEntry *entries;
+    uint32_t mask;
+    uint32_t count;
+    uint64_t seed;
+} InternTable;
+
+// Collects; `bytes` must lie in C memory or in a string that is reachable.
+String *string_new(Thread *thread, const char *bytes, size_t length);
+// Collects. For more than SHORT_STRING_LIMIT bytes, which the caller fills in.
+String *string_new_long(Thread *thread, size_t length);
+
+static inline String *string_from_text(Thread *thread, const char *text) {
+    return string_new(thread, text, strlen(text));
+}
+static inline bool string_is_short(const String *string) {
+    return string->length <= SHORT_STRING_LIMIT;
+}
+static inline size_t string_size(size_t length) {
+    return sizeof(String) + length + 1;
+}
+static inline bool strings_equal(const String *left, const String *right) {
+    return left == right || (!string_is_short(left) && left->length == right->length &&
+                             memcmp(left->bytes, right->bytes, left->length) == 0);
+}
+// Orders as `<` does, by the locale's collation.
+int strings_compare(const String *left, const String *right);
+// Call after setlocale(): while collation is that of "C", comparison skips strcoll.
+void strings_locale_changed(void);
+
+uint32_t string_hash_long(Vm *vm, String *string);
+static inline uint32_t string_hash(Vm *vm, String *string) {
+    return string->hashed ? string->hash : string_hash_long(vm, string);
+}
+
+// For the collector: the intern table holds its strings weakly.
+void intern_table_remove(InternTable *table, const String *string);
+void intern_table_sweep(Vm *vm, bool (*is_live)(Vm *vm, Object *object));
