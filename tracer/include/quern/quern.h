@@ -122,6 +122,9 @@ typedef struct {
     // May run in a signal handler when the program is ending. NULL makes every dump visit every
     // node.
     void (*list_active)(void *data, QuernTracer *tracer);
+    // Called in a signal handler: asks for a call to quern_safe_point() soon. With NULL,
+    // `quern control` can only ask for the status.
+    void (*request_safe_point)(void *data);
 } QuernRuntime;
 
 // Checks that the output can be written, removes an earlier series of that name, starts sampling.
@@ -136,6 +139,23 @@ typedef struct {
 
 // Writes the last part and frees the tracer. False if any part could not be written.
 bool quern_close(QuernTracer *tracer, QuernSummary *summary, QuernError *error);
+
+// The shares of time and the profile's path as lines of text, for standard error. Returns what
+// snprintf() does; QUERN_SUMMARY_SIZE bytes are always enough. Safe in a signal handler.
+enum { QUERN_SUMMARY_SIZE = 4608 };
+int quern_summary_format(const QuernSummary *summary, char *text, size_t size);
+
+// From now on SIGTERM, SIGHUP, SIGPIPE and SIGINT write the last part, call `report` and kill the
+// process with that signal; exit() writes the last part and calls `report` too. `error` is NULL on
+// success. `report` may be NULL, and must be safe in a signal handler. Signals that are ignored or
+// handled stay so. The runtime may put its own handler over one of these and restore it later.
+void quern_close_on_signals(QuernTracer *tracer,
+                            void (*report)(const QuernSummary *summary, const QuernError *error));
+
+// Serves `quern control`. Call it where a dump could be taken; it is cheap if nothing waits.
+void quern_safe_point(QuernTracer *tracer);
+// Tells `quern top` the size of the heap, as after a collection.
+void quern_note_heap(QuernTracer *tracer, uint64_t used_bytes);
 
 // An equal description gives the same function, so code that is loaded again and again costs
 // nothing more. Different functions with one name are told apart by a suffix.
@@ -183,6 +203,11 @@ void quern_mark_active(QuernTracer *tracer, QuernNode *node);
 // Adds a cost that no counter stands for. A negative one takes back what an error skipped.
 void quern_add(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
                int64_t amount);
+
+// Optional, for list_active(): moves a cost that was counted in advance, but has not happened yet,
+// into the next part. If an error then skips it, the parts still add up line by line.
+void quern_withhold(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
+                    uint32_t amount);
 
 // ---- Exact time ----
 

@@ -1,0 +1,11 @@
+find_package(ZLIB REQUIRED)
+
+add_library(quern STATIC
+  destination.c memory.c options.c output.c profile.c stale.c table.c text.c writer.c)
+set_target_properties(quern PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(quern PUBLIC include)
+target_link_libraries(quern PRIVATE ZLIB::ZLIB)
+
+if(QUERN_NATIVE AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/native/CMakeLists.txt)
+  add_subdirectory(native)
+endif()

@@ -1,0 +1,15 @@
+// Text helpers that are safe in a signal handler.
+#pragma once
+
+#include "quern/quern.h"
+#include "tracer/memory.h"
+
+// Both return false, for `return tracer_fail(...)`. `error` may be NULL.
+__attribute__((format(printf, 2, 3))) bool tracer_fail(QuernError *error, const char *format, ...);
+// "cannot ACTION 'PATH': REASON", with the reason from errno.
+bool tracer_fail_system(QuernError *error, const char *action, const char *path);
+
+// Appends `text` in a form that stays within one line of a profile and reads back unchanged:
+// control characters, and blanks at either end, become \n, \r or \xNN. Escaping twice changes
+// nothing more.
+void tracer_escape(TracerBuffer *buffer, const char *text);
