@@ -56,6 +56,15 @@ bool destination_resolve(Destination *destination, const char *path) {
     return needed + SUFFIX_ROOM < PATH_MAX || fail_with(ENAMETOOLONG);
 }
 
+int tracer_above_standard_streams(int descriptor) {
+    if (descriptor < 0 || descriptor > STDERR_FILENO) {
+        return descriptor;
+    }
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return moved;
+}
+
 bool destination_open(Destination *destination) {
     int flags = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY;
     destination->size = 0;
@@ -65,6 +74,7 @@ bool destination_open(Destination *destination) {
         unlink(destination->temporary);
         destination->descriptor = open(destination->temporary, flags | O_CREAT | O_EXCL, 0666);
     }
+    destination->descriptor = tracer_above_standard_streams(destination->descriptor);
     return destination->descriptor >= 0;
 }
 

@@ -25,3 +25,7 @@ bool destination_append(Destination *destination, FlatProfile *profile, const Pa
 bool destination_commit(Destination *destination, const char *path);
 // Closes and removes the file. Keeps errno.
 void destination_discard(Destination *destination);
+
+// Moves a descriptor past 0, 1 and 2: a program that starts with a standard stream closed must not
+// print into the tracer's files. Passes -1 on.
+int tracer_above_standard_streams(int descriptor);

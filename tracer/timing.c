@@ -1,0 +1,210 @@
+#include "tracer/text.h"
+#include "tracer/tracer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    SAMPLE_SIGNAL = SIGPROF,
+    POLL_PERIOD_NS = 50000000, // Without sampling, the timer only looks for requests.
+};
+
+typedef struct {
+    QuernNode *node;
+    QuernEvent event;
+    uint64_t start;
+    uint64_t own; // Not yet added to the node.
+} Span;
+
+static Span *innermost_span(const Timing *timing) {
+    return timing->spans.size ? (Span *)(timing->spans.data + timing->spans.size) - 1 : NULL;
+}
+
+static uint64_t advance_clock(QuernTracer *tracer) {
+    Timing *timing = &tracer->timing;
+    uint64_t now = live_clock();
+    Span *span = innermost_span(timing);
+    *(span ? &span->own : &timing->unsampled[tracer_mode(tracer)].nanoseconds) +=
+        now - timing->accounted_until;
+    return timing->accounted_until = now;
+}
+
+static void add_span_time(QuernTracer *tracer, Span *span) {
+    quern_add(tracer, span->node, 0, QUERN_NS, (int64_t)span->own);
+    if (span->event != QUERN_NS) {
+        quern_add(tracer, span->node, 0, span->event, (int64_t)span->own);
+    }
+    span->own = 0;
+}
+
+void quern_span_begin(QuernTracer *tracer, QuernNode *node, QuernEvent event) {
+    tracer_enter(tracer);
+    uint64_t now = advance_clock(tracer);
+    *(Span *)tracer_buffer_push(&tracer->timing.spans, sizeof(Span)) = (Span){node, event, now, 0};
+    tracer_leave(tracer);
+}
+
+void quern_span_end(QuernTracer *tracer) {
+    Span *span = innermost_span(&tracer->timing);
+    if (!span) {
+        return;
+    }
+    tracer_enter(tracer);
+    uint64_t now = advance_clock(tracer);
+    add_span_time(tracer, span);
+    if (span->event == QUERN_MINOR_NS || span->event == QUERN_MAJOR_NS) {
+        LiveStatus *status = &tracer->status;
+        status->pauses[status->pause_count++ % LIVE_PAUSES] =
+            (LivePause){now - span->start, span->event};
+    }
+    tracer->timing.spans.size -= sizeof *span;
+    tracer_leave(tracer);
+}
+
+void timing_pause(QuernTracer *tracer) {
+    advance_clock(tracer);
+    Span *spans = (Span *)tracer->timing.spans.data;
+    for (size_t index = 0; index < tracer->timing.spans.size / sizeof *spans; index++) {
+        add_span_time(tracer, &spans[index]);
+    }
+}
+
+void timing_resume(QuernTracer *tracer) {
+    Timing *timing = &tracer->timing;
+    uint64_t now = live_clock();
+    timing->last_tick += now - timing->accounted_until;
+    timing->accounted_until = now;
+}
+
+static TimeSample *sample_at(Timing *timing, QuernLocation location) {
+    uint64_t hash = tracer_hash(0, (uintptr_t)location.node);
+    hash = tracer_hash(hash, (uintptr_t)location.callee);
+    hash = tracer_hash(hash, (uint64_t)location.event << 32 | location.line);
+    for (TracerLink *link = tracer_table_chain(&timing->table, hash); link; link = link->next) {
+        TimeSample *sample = (TimeSample *)link;
+        if (sample->location.node == location.node && sample->location.line == location.line &&
+            sample->location.callee == location.callee &&
+            sample->location.event == location.event) {
+            return sample;
+        }
+    }
+    TimeSample *sample = tracer_arena_allocate(&timing->arena, sizeof *sample);
+    sample->location = location;
+    sample->next = timing->samples;
+    timing->samples = sample;
+    tracer_table_insert(&timing->table, &sample->link, hash);
+    return sample;
+}
+
+static void take_sample(QuernTracer *tracer, const void *signal_context) {
+    Timing *timing = &tracer->timing;
+    uint64_t now = advance_clock(tracer);
+    const Span *span = innermost_span(timing);
+    QuernLocation location = {.node = tracer->tree.root, .event = QUERN_NS};
+    if (span) {
+        location.node = span->node;
+        location.event = span->event;
+    } else {
+        tracer->runtime.locate(tracer->runtime.data, signal_context, &location);
+    }
+    if (!location.node || (location.node == tracer->tree.root && !location.callee)) {
+        return;
+    }
+    if (!span) {
+        uint64_t *unsampled = &timing->unsampled[tracer_mode(tracer)].nanoseconds;
+        timing->last_sample = sample_at(timing, location);
+        timing->last_sample->nanoseconds += *unsampled;
+        *unsampled = 0;
+    }
+    steering_publish_sample(tracer, location, now - timing->last_tick);
+    timing->last_tick = now;
+}
+
+static void on_tick(int signal, siginfo_t *information, void *signal_context) {
+    (void)signal;
+    QuernTracer *tracer = tracer_current;
+    if (!tracer || information->si_code != SI_TIMER || information->si_value.sival_ptr != tracer ||
+        tracer->busy) {
+        return;
+    }
+    int saved_errno = errno;
+    tracer_enter(tracer);
+    if (tracer->runtime.locate) {
+        take_sample(tracer, signal_context);
+    }
+    steering_poll(tracer);
+    tracer_leave(tracer);
+    errno = saved_errno;
+}
+
+bool timing_start(QuernTracer *tracer, QuernError *error) {
+    Timing *timing = &tracer->timing;
+    if (tracer->runtime.locate || tracer->runtime.request_safe_point) {
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                                 .sigev_signo = SAMPLE_SIGNAL,
+                                 .sigev_value.sival_ptr = tracer};
+        event._sigev_un._tid = tracer->thread;
+        if (timer_create(CLOCK_MONOTONIC, &event, &timing->timer) != 0) {
+            return tracer_fail_system(error, "create", "the sampling timer");
+        }
+        timing->has_timer = true;
+        struct sigaction action = {.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART};
+        sigfillset(&action.sa_mask);
+        sigaction(SAMPLE_SIGNAL, &action, &timing->previous_action);
+        sigset_t wanted;
+        sigemptyset(&wanted);
+        sigaddset(&wanted, SAMPLE_SIGNAL);
+        pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
+        struct timespec period = {0, tracer->runtime.locate ? SAMPLE_PERIOD_NS : POLL_PERIOD_NS};
+        timer_settime(timing->timer, 0, &(struct itimerspec){period, period}, NULL);
+    }
+    timing->accounted_until = timing->last_tick = live_clock();
+    return true;
+}
+
+void timing_stop(QuernTracer *tracer) {
+    Timing *timing = &tracer->timing;
+    if (!timing->has_timer) {
+        return;
+    }
+    // A child inherits no timer, and may have made its own under the same id.
+    if (getpid() == tracer->pid) {
+        timer_delete(timing->timer);
+    }
+    // Ignoring a signal drops it if it is still pending.
+    signal(SAMPLE_SIGNAL, SIG_IGN);
+    sigaction(SAMPLE_SIGNAL, &timing->previous_action, NULL);
+    timing->has_timer = false;
+}
+
+void timing_attach_samples(QuernTracer *tracer) {
+    Timing *timing = &tracer->timing;
+    for (TimeSample *sample = timing->samples, *next; sample; sample = next) {
+        next = sample->next;
+        QuernLocation *location = &sample->location;
+        if (location->callee) {
+            location->node =
+                quern_call_from_line(tracer, location->node, location->line, location->callee, 0);
+            location->line = 0;
+        }
+        context_mark(location->node);
+        sample->next = details_of(location->node)->samples;
+        details_of(location->node)->samples = sample;
+    }
+    if (timing->last_sample) {
+        UnsampledTime *unsampled = &timing->unsampled[tracer_mode(tracer)];
+        unsampled->heir = timing->last_sample->location;
+        unsampled->heir_claim = UINT64_MAX;
+    }
+}
+
+void timing_clear_samples(Timing *timing) {
+    tracer_table_free(&timing->table);
+    tracer_arena_free(&timing->arena);
+    timing->samples = timing->last_sample = NULL;
+}
+
+void timing_free(Timing *timing) {
+    timing_clear_samples(timing);
+    tracer_buffer_free(&timing->spans);
+}

@@ -1,0 +1,119 @@
+// Opening and closing a tracer.
+#include "tracer/tracer.h"
+
+#include "tracer/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+QuernTracer *volatile tracer_current;
+
+static const QuernEventName standard_events[QUERN_STANDARD_EVENTS] = {
+    [QUERN_NS] = {"Ns", "Time (ns)"},
+    [QUERN_ALLOC_NS] = {"AllocNs", "Allocation time (ns)"},
+    [QUERN_REALLOC_NS] = {"ReallocNs", "Realloc time (ns)"},
+    [QUERN_MINOR_NS] = {"MinorNs", "Minor collection time (ns)"},
+    [QUERN_MAJOR_NS] = {"MajorNs", "Major collection time (ns)"},
+    [QUERN_OPS] = {"Ops", "Bytecode operations"},
+    [QUERN_BLOCKS] = {"Blocks", "Basic blocks"},
+    [QUERN_ALLOCS] = {"Allocs", "Objects allocated"},
+    [QUERN_BYTES] = {"Bytes", "Bytes allocated"},
+    [QUERN_REALLOCS] = {"Reallocs", "Growths"},
+    [QUERN_REALLOC_BYTES] = {"ReallocBytes", "Bytes copied by growths"},
+};
+
+static FlatProfile *new_profile(TracerArena *arena, const QuernRuntime *runtime) {
+    size_t count = QUERN_STANDARD_EVENTS + runtime->event_count;
+    QuernEventName *events = tracer_arena_allocate(arena, count * sizeof *events);
+    for (size_t event = 0; event < count; event++) {
+        events[event] = event < QUERN_STANDARD_EVENTS
+                            ? standard_events[event]
+                            : runtime->events[event - QUERN_STANDARD_EVENTS];
+    }
+    return flat_profile_new(events, count, false);
+}
+
+static QuernTracer *new_tracer(const QuernOptions *options, const QuernRuntime *runtime) {
+    QuernTracer *tracer = tracer_map(sizeof *tracer);
+    TracerArena *arena = &tracer->functions.arena;
+    tracer->pid = getpid();
+    tracer->thread = gettid();
+    tracer->options = tracer_options_copy(options);
+    tracer->collecting = options->collect_at_start;
+    tracer->instrumented = options->instrument_at_start;
+    for (const OptionRule *rule = options->rules; rule; rule = rule->next) {
+        tracer->has_toggle_rules |= rule->kind == RULE_TOGGLE_COLLECT;
+    }
+    tracer->runtime = *runtime;
+    tracer->runtime.command = tracer_arena_string(arena, runtime->command ? runtime->command : "");
+    tracer->profile = new_profile(arena, runtime);
+    tracer->scratch_costs =
+        tracer_arena_allocate(arena, tracer->profile->event_count * sizeof(uint64_t));
+    tracer->functions.options = tracer->options;
+    tracer->functions.profile = tracer->profile;
+    context_tree_start(&tracer->tree);
+    return tracer;
+}
+
+static void free_tracer(QuernTracer *tracer) {
+    tracer_current = NULL;
+    timing_stop(tracer);
+    if (tracer->output) {
+        trace_output_abandon(tracer->output);
+    }
+    live_publisher_close(&tracer->live);
+    tracer_buffer_free(&tracer->unpublished);
+    timing_free(&tracer->timing);
+    harvest_free(&tracer->harvest);
+    context_tree_free(&tracer->tree);
+    function_set_free(&tracer->functions);
+    flat_profile_free(tracer->profile);
+    quern_options_free(tracer->options);
+    tracer_unmap(tracer, sizeof *tracer);
+}
+
+QuernTracer *quern_open(const QuernOptions *options, const QuernRuntime *runtime,
+                        QuernError *error) {
+    if (tracer_current) {
+        tracer_fail(error, "a tracer is already open in this process");
+        return NULL;
+    }
+    TraceOutput *output = trace_output_open(options, getpid(), error);
+    if (!output) {
+        return NULL;
+    }
+    QuernTracer *tracer = new_tracer(options, runtime);
+    tracer->output = output;
+    live_publisher_open(&tracer->live, tracer->pid, tracer->runtime.command,
+                        trace_output_path(output), LIVE_NANOSECONDS);
+    steering_publish_status(tracer);
+    tracer_enter(tracer);
+    tracer_current = tracer;
+    if (!timing_start(tracer, error)) {
+        trace_output_close(output, NULL);
+        tracer->output = NULL;
+        free_tracer(tracer);
+        return NULL;
+    }
+    tracer_leave(tracer);
+    return tracer;
+}
+
+bool quern_close(QuernTracer *tracer, QuernSummary *summary, QuernError *error) {
+    tracer_enter(tracer);
+    tracer_finish(tracer);
+    tracer_release_signals(tracer);
+    if (summary) {
+        *summary = tracer->summary;
+    }
+    bool written = !tracer->failed || tracer_fail(error, "%s", tracer->error.message);
+    free_tracer(tracer);
+    return written;
+}
+
+QuernFunction *quern_function(QuernTracer *tracer, const QuernFunctionInfo *info) {
+    tracer_enter(tracer);
+    TracedFunction *function = function_set_intern(&tracer->functions, info);
+    tracer_leave(tracer);
+    return &function->head;
+}
