@@ -75,6 +75,15 @@ typedef struct {
     uint32_t count;
 } NativeSet;
 
+// What programs have set through the C API. All zero gives the defaults.
+typedef struct {
+    bool warnings_on;
+    bool warning_continues;
+    bool generational;
+    int64_t pause_change;
+    int64_t step_multiplier_change;
+} ApiSettings;
+
 // Compiled code keeps its address in a register; what it reads most comes first.
 struct Vm {
     Nursery nursery;
@@ -118,7 +127,9 @@ struct Vm {
     void *warn_data;
     lua_Alloc allocator;
     void *allocator_data;
+    ApiSettings settings;
     struct LibraryState *library; // Caches of the standard library; one block from malloc.
+    void (*release_library)(Vm *vm); // If set, vm_close() calls it after the last finalizer.
 
     Shapes shapes;
 };

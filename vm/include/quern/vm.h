@@ -23,6 +23,8 @@ const char *quern_vm_options_help(void);
 
 // As luaL_newstate(), without a panic or warning function. NULL if memory is short.
 lua_State *quern_vm_new(const QuernVmOptions *options);
+// The same, with the panic and warning functions of luaL_newstate().
+lua_State *quern_vm_new_standard(const QuernVmOptions *options);
 
 // Traces all that the state runs from now on. Call it while no function is running.
 QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const char *command,
