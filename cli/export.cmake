@@ -1,0 +1,2 @@
+target_sources(quern-cli PRIVATE arguments.c suggest.c reading.c report.c graph.c)
+target_link_libraries(quern-cli PRIVATE quern-export quern)

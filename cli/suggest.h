@@ -1,0 +1,14 @@
+// "Did you mean ...?"
+#pragma once
+
+#include <stddef.h>
+
+typedef struct {
+    const char *typed;
+    size_t length;
+    const char *best; // NULL until a candidate is close enough
+    size_t distance;
+} Suggestion;
+
+// Start with {typed, its length}, and offer each word that would have been right.
+void suggestion_offer(Suggestion *suggestion, const char *candidate);

@@ -1,0 +1,173 @@
+// Divides each function's self cost among the classes. Self costs do not
+// overlap, so nothing is counted twice however the classes nest.
+#include "export/analysis.h"
+
+static const char *const class_events[BUILTIN_CLASSES] = {NULL, "AllocNs", "ReallocNs", "MinorNs",
+                                                          "MajorNs"};
+
+Id analysis_class_event(const Analysis *analysis, ClassId class_id) {
+    const Model *model = analysis->model;
+    bool measured = class_id != CLASS_MUTATOR && class_id < BUILTIN_CLASSES &&
+                    strcmp(model->events.items[analysis->event].name, "Ns") == 0;
+    return measured ? model_find_event(model, class_events[class_id]) : NO_ID;
+}
+
+// The innermost class wins, except that allocation done for realloc or for the
+// collector, and growth done for the collector, are their work.
+static ClassId nested_class(ClassId outer, ClassId inner) {
+    bool serves_outer = (inner == CLASS_ALLOC || inner == CLASS_REALLOC) && outer > inner &&
+                        outer < BUILTIN_CLASSES;
+    return inner == NO_CLASS || serves_outer ? outer : inner;
+}
+
+// A function runs in its callers' classes, weighted by the flow from each.
+static void inherit_mix(Analysis *analysis, Id function, ClassId own) {
+    size_t count = analysis->classes.count;
+    float *mix = analysis->classes.mix;
+    double weights[MAX_CLASSES] = {analysis->flow.root[function]}, sum = weights[0];
+    FOR_EDGES(edge, analysis->callers, function) {
+        double flow = analysis->flow.edge[*edge];
+        const float *outer = mix + analysis->model->edges.items[*edge].caller * count;
+        for (size_t i = 0; flow > 0 && i < count; i++) {
+            weights[i] += flow * outer[i];
+        }
+        sum += flow;
+    }
+    if (sum <= 0) {
+        sum = weights[CLASS_MUTATOR] = 1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        mix[function * count + nested_class(i, own)] += (float)(weights[i] / sum);
+    }
+}
+
+// Adds a row's cost by class: what events measured, and the rest by the mix.
+static void add_split(const Analysis *analysis, const Id *events, RowKind kind, Id row, Id function,
+                      Cost *sums) {
+    const ModelEvent *all = analysis->model->events.items;
+    const ClassSplit *classes = &analysis->classes;
+    Cost rest = all[analysis->event].costs[kind][row];
+    for (size_t i = 1; i < BUILTIN_CLASSES; i++) {
+        Cost measured = events[i] == NO_ID ? 0 : all[events[i]].costs[kind][row];
+        sums[i] += measured;
+        rest -= measured;
+    }
+    const float *mix = classes->mix + function * classes->count;
+    size_t largest = 0;
+    Cost unplaced = rest;
+    for (size_t i = 0; i < classes->count; i++) {
+        if (mix[i] > 0) {
+            Cost part = cost_rounded(cost_real(rest) * mix[i]);
+            sums[i] += part;
+            unplaced -= part;
+            largest = mix[i] > mix[largest] ? i : largest;
+        }
+    }
+    sums[largest] += unplaced;
+}
+
+static bool find_class_events(const Analysis *analysis, Id *events) {
+    bool any = false;
+    for (size_t i = 0; i < BUILTIN_CLASSES; i++) {
+        events[i] = analysis_class_event(analysis, i);
+        any |= events[i] != NO_ID;
+    }
+    return any;
+}
+
+void analysis_split_classes(Analysis *analysis) {
+    const Model *model = analysis->model;
+    size_t functions = model->functions.count, count = analysis->rules->count;
+    Id events[BUILTIN_CLASSES];
+    ClassSplit *classes = &analysis->classes;
+    *classes = (ClassSplit){.count = count,
+                            .from_events = find_class_events(analysis, events),
+                            .named = export_zeroed(functions, sizeof(ClassId)),
+                            .main = export_zeroed(functions, sizeof(ClassId)),
+                            .mix = export_zeroed(functions * count, sizeof(float))};
+    for (Id function = 0; function < functions; function++) {
+        classes->named[function] =
+            class_of_name(analysis->rules, model->functions.items[function].name);
+    }
+    for (size_t rank = 0; rank < functions; rank++) {
+        Id function = analysis->order[rank];
+        ClassId named = classes->named[function];
+        inherit_mix(analysis, function,
+                    classes->from_events
+                        ? class_by_user(analysis->rules, model->functions.items[function].name)
+                        : named);
+        Cost split[MAX_CLASSES];
+        memset(split, 0, count * sizeof *split);
+        add_split(analysis, events, ROWS_FUNCTION, function, function, split);
+        const float *mix = classes->mix + function * count;
+        ClassId largest = 0;
+        for (size_t i = 0; i < count; i++) {
+            classes->totals[i] += split[i];
+            if (split[i] != split[largest] ? split[i] > split[largest] : mix[i] > mix[largest]) {
+                largest = i;
+            }
+        }
+        classes->main[function] = classes->from_events && named != NO_CLASS ? named : largest;
+    }
+    for (Id id = 0; id < model->edges.count; id++) {
+        const ModelEdge *edge = &model->edges.items[id];
+        ClassId inner = classes->named[edge->callee], outer = classes->main[edge->caller];
+        if (inner != NO_CLASS && inner != outer && nested_class(outer, inner) == inner) {
+            classes->entries[inner] += edge->calls;
+        }
+    }
+}
+
+double analysis_class_share(const Analysis *analysis, ClassId class_id) {
+    return analysis->total ? cost_share(analysis->classes.totals[class_id], analysis->total)
+                           : class_id == CLASS_MUTATOR;
+}
+
+Cost analysis_class_cost(const Analysis *analysis, Id function, ClassId class_id) {
+    Id events[BUILTIN_CLASSES];
+    find_class_events(analysis, events);
+    Cost split[MAX_CLASSES] = {0};
+    add_split(analysis, events, ROWS_FUNCTION, function, function, split);
+    return split[class_id];
+}
+
+float *analysis_classes_below(const Analysis *analysis) {
+    const Model *model = analysis->model;
+    size_t count = analysis->classes.count;
+    Id events[BUILTIN_CLASSES];
+    find_class_events(analysis, events);
+    float *below = export_zeroed(model->functions.count * count, sizeof *below);
+    for (size_t rank = model->functions.count; rank--;) {
+        Id function = analysis->order[rank];
+        double through = analysis->flow.through[function], sums[MAX_CLASSES] = {0};
+        if (through <= 0) {
+            continue;
+        }
+        FOR_EDGES(edge, analysis->callees, function) {
+            const float *inner = below + model->edges.items[*edge].callee * count;
+            for (size_t i = 0; i < count; i++) {
+                sums[i] += analysis->flow.edge[*edge] * inner[i];
+            }
+        }
+        Cost split[MAX_CLASSES];
+        memset(split, 0, count * sizeof *split);
+        add_split(analysis, events, ROWS_FUNCTION, function, function, split);
+        for (size_t i = 0; i < count; i++) {
+            below[function * count + i] = (float)((sums[i] + cost_real(split[i])) / through);
+        }
+    }
+    return below;
+}
+
+Cost *analysis_part_classes(const Analysis *analysis) {
+    const Model *model = analysis->model;
+    size_t count = analysis->classes.count;
+    Id events[BUILTIN_CLASSES];
+    find_class_events(analysis, events);
+    Cost *costs = export_zeroed(model->parts.count * count, sizeof *costs);
+    for (Id row = 0; row < model->slices.count; row++) {
+        ModelSlice slice = model->slices.items[row];
+        add_split(analysis, events, ROWS_SLICE, row, slice.function, costs + slice.part * count);
+    }
+    return costs;
+}

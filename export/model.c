@@ -1,0 +1,270 @@
+#include "export/model.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { TEXT_BLOCK_SIZE = 256 << 10 };
+
+Model *model_new(void) {
+    return export_zeroed(1, sizeof(Model));
+}
+
+void model_seal(Model *model) {
+    lookup_clear(&model->function_lookup);
+    lookup_clear(&model->edge_lookup);
+    lookup_clear(&model->site_lookup);
+}
+
+static void free_rows(Model *model) {
+    for (size_t event = 0; event < model->events.count; event++) {
+        for (RowKind kind = 0; kind < ROWS_KINDS; kind++) {
+            free(model->events.items[event].costs[kind]);
+        }
+    }
+    free(model->events.items);
+    free(model->functions.items);
+    free(model->edges.items);
+    free(model->sites.items);
+    free(model->parts.items);
+    free(model->slices.items);
+    model_seal(model);
+}
+
+void model_free(Model *model) {
+    if (!model) {
+        return;
+    }
+    free_rows(model);
+    for (size_t i = 0; i < model->text_blocks.count; i++) {
+        free(model->text_blocks.items[i]);
+    }
+    free(model->text_blocks.items);
+    free(model->texts.items);
+    free(model->definitions.items);
+    free(model->warnings.items);
+    free(model->notes.items);
+    lookup_clear(&model->text_lookup);
+    free(model);
+}
+
+const char *model_intern(Model *model, const char *text, size_t length) {
+    uint64_t hash = lookup_hash_text(text, length);
+    for (Probe probe = lookup_probe(&model->text_lookup, hash); lookup_next(&probe);) {
+        const char *known = model->texts.items[probe.id];
+        if (strncmp(known, text, length) == 0 && strnlen(known, length + 1) == length) {
+            return known;
+        }
+    }
+    if (model->text_room <= length) {
+        model->text_room = length + TEXT_BLOCK_SIZE;
+        model->text_free = export_resize(NULL, model->text_room, 1);
+        VECTOR_PUSH(model->text_blocks, model->text_free);
+    }
+    char *copy = memcpy(model->text_free, text, length);
+    copy[length] = '\0';
+    model->text_free += length + 1;
+    model->text_room -= length + 1;
+    lookup_insert(&model->text_lookup, hash, VECTOR_PUSH(model->texts, copy));
+    return copy;
+}
+
+const char *model_text(Model *model, const char *text) {
+    return model_intern(model, text, strlen(text));
+}
+
+void model_remark(Model *model, TextList *list, const char *format, ...) {
+    Failure remark;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(remark.message, sizeof remark.message, format, arguments);
+    va_end(arguments);
+    VECTOR_PUSH(*list, model_text(model, remark.message));
+}
+
+size_t model_row_count(const Model *model, RowKind kind) {
+    const size_t counts[ROWS_KINDS] = {model->functions.count, model->edges.count,
+                                       model->sites.count, model->parts.count, model->slices.count};
+    return counts[kind];
+}
+
+// Makes room in every column for the row that was just added.
+static Id add_costs(Model *model, RowKind kind, size_t row) {
+    if (row >= NO_ID - 1) {
+        export_check(NULL);
+    }
+    bool full = row == model->column_capacity[kind];
+    if (full) {
+        model->column_capacity[kind] = row ? 2 * row : 16;
+    }
+    for (size_t event = 0; event < model->events.count; event++) {
+        Cost **column = &model->events.items[event].costs[kind];
+        if (full) {
+            *column = export_resize(*column, model->column_capacity[kind], sizeof(Cost));
+        }
+        (*column)[row] = 0;
+    }
+    return row;
+}
+
+Id model_find_event(const Model *model, const char *name) {
+    for (Id event = 0; event < model->events.count; event++) {
+        if (strcmp(model->events.items[event].name, name) == 0) {
+            return event;
+        }
+    }
+    return NO_ID;
+}
+
+bool model_event_is_time(const ModelEvent *event) {
+    size_t length = strlen(event->name);
+    return strcmp(event->name, "ns") == 0 ||
+           (length >= 2 && strcmp(event->name + length - 2, "Ns") == 0);
+}
+
+Id model_event(Model *model, const char *name) {
+    Id known = model_find_event(model, name);
+    if (known != NO_ID || model->events.count == MAX_EVENTS) {
+        return known;
+    }
+    ModelEvent event = {.name = name, .description = ""};
+    for (RowKind kind = 0; kind < ROWS_KINDS; kind++) {
+        event.costs[kind] = export_zeroed(model->column_capacity[kind], sizeof(Cost));
+    }
+    return VECTOR_PUSH(model->events, event);
+}
+
+Id model_function(Model *model, ModelFunction function) {
+    uint64_t hash = lookup_mix(lookup_mix((uintptr_t)function.object, (uintptr_t)function.file),
+                               (uintptr_t)function.name);
+    for (Probe probe = lookup_probe(&model->function_lookup, hash); lookup_next(&probe);) {
+        if (memcmp(&model->functions.items[probe.id], &function, sizeof function) == 0) {
+            return probe.id;
+        }
+    }
+    lookup_insert(&model->function_lookup, hash, model->functions.count);
+    return add_costs(model, ROWS_FUNCTION, VECTOR_PUSH(model->functions, function));
+}
+
+static uint64_t hash_edge(Id caller, Id callee) {
+    return lookup_mix(lookup_mix(caller, callee), 0);
+}
+
+void model_reopen_edges(Model *model) {
+    for (Id id = model->edge_lookup.count; id < model->edges.count; id++) {
+        const ModelEdge *edge = &model->edges.items[id];
+        lookup_insert(&model->edge_lookup, hash_edge(edge->caller, edge->callee), id);
+    }
+}
+
+Id model_edge(Model *model, Id caller, Id callee) {
+    uint64_t hash = hash_edge(caller, callee);
+    for (Probe probe = lookup_probe(&model->edge_lookup, hash); lookup_next(&probe);) {
+        const ModelEdge *edge = &model->edges.items[probe.id];
+        if (edge->caller == caller && edge->callee == callee) {
+            return probe.id;
+        }
+    }
+    lookup_insert(&model->edge_lookup, hash, model->edges.count);
+    return add_costs(model, ROWS_EDGE, VECTOR_PUSH(model->edges, (ModelEdge){caller, callee, 0}));
+}
+
+Id model_site(Model *model, ModelSite site) {
+    uint64_t place = (uint64_t)site.function << 32 | (uint64_t)site.line << 2 | site.kind;
+    uint64_t hash =
+        lookup_mix(lookup_mix(place, site.address), lookup_mix((uintptr_t)site.file, site.target));
+    for (Probe probe = lookup_probe(&model->site_lookup, hash); lookup_next(&probe);) {
+        ModelSite *known = &model->sites.items[probe.id];
+        if (known->function == site.function && known->line == site.line &&
+            known->kind == site.kind && known->address == site.address &&
+            known->file == site.file && known->target == site.target) {
+            if (__builtin_add_overflow(known->count, site.count, &known->count)) {
+                known->count = UINT64_MAX;
+            }
+            return probe.id;
+        }
+    }
+    lookup_insert(&model->site_lookup, hash, model->sites.count);
+    return add_costs(model, ROWS_SITE, VECTOR_PUSH(model->sites, site));
+}
+
+Id model_add_part(Model *model, ModelPart part) {
+    return add_costs(model, ROWS_PART, VECTOR_PUSH(model->parts, part));
+}
+
+Id model_add_slice(Model *model, ModelSlice slice) {
+    return add_costs(model, ROWS_SLICE, VECTOR_PUSH(model->slices, slice));
+}
+
+static void carry_costs(Model *model, const Model *old, RowKind kind, Id row, Id old_row) {
+    for (size_t event = 0; event < model->events.count; event++) {
+        model->events.items[event].costs[kind][row] +=
+            old->events.items[event].costs[kind][old_row];
+    }
+}
+
+// Leaves the model with its events and texts but no rows, and returns the rows.
+static Model take_rows(Model *model) {
+    model_seal(model);
+    Model old = *model;
+    memset(&model->events, 0, sizeof model->events);
+    memset(&model->functions, 0, sizeof model->functions);
+    memset(&model->edges, 0, sizeof model->edges);
+    memset(&model->sites, 0, sizeof model->sites);
+    memset(&model->parts, 0, sizeof model->parts);
+    memset(&model->slices, 0, sizeof model->slices);
+    memset(model->column_capacity, 0, sizeof model->column_capacity);
+    for (size_t i = 0; i < old.events.count; i++) {
+        ModelEvent event = old.events.items[i];
+        for (RowKind kind = 0; kind < ROWS_KINDS; kind++) {
+            event.costs[kind] = export_zeroed(0, sizeof(Cost));
+        }
+        VECTOR_PUSH(model->events, event);
+    }
+    return old;
+}
+
+void model_regroup(Model *model, const ModelFunction *identities) {
+    Model old = take_rows(model);
+    Id *renamed = export_zeroed(old.functions.count, sizeof *renamed);
+    for (Id row = 0; row < old.functions.count; row++) {
+        renamed[row] = identities[row].name ? model_function(model, identities[row]) : NO_ID;
+        if (renamed[row] != NO_ID) {
+            carry_costs(model, &old, ROWS_FUNCTION, renamed[row], row);
+        }
+    }
+    for (Id row = 0; row < old.edges.count; row++) {
+        ModelEdge edge = old.edges.items[row];
+        if (renamed[edge.caller] != NO_ID && renamed[edge.callee] != NO_ID) {
+            Id merged = model_edge(model, renamed[edge.caller], renamed[edge.callee]);
+            model->edges.items[merged].calls += edge.calls;
+            carry_costs(model, &old, ROWS_EDGE, merged, row);
+        }
+    }
+    for (Id row = 0; row < old.sites.count; row++) {
+        ModelSite site = old.sites.items[row];
+        site.function = renamed[site.function];
+        if (site.kind == SITE_CALL) {
+            site.target = renamed[site.target];
+            // A call to a dropped function becomes the cost of the calling line.
+            if (site.target == NO_ID) {
+                site.kind = SITE_COST;
+                site.target = site.count = 0;
+            }
+        }
+        if (site.function != NO_ID) {
+            carry_costs(model, &old, ROWS_SITE, model_site(model, site), row);
+        }
+    }
+    for (Id row = 0; row < old.parts.count; row++) {
+        carry_costs(model, &old, ROWS_PART, model_add_part(model, old.parts.items[row]), row);
+    }
+    for (Id row = 0; row < old.slices.count; row++) {
+        ModelSlice slice = {old.slices.items[row].part, renamed[old.slices.items[row].function]};
+        if (slice.function != NO_ID) {
+            carry_costs(model, &old, ROWS_SLICE, model_add_slice(model, slice), row);
+        }
+    }
+    free(renamed);
+    free_rows(&old);
+    model_seal(model);
+}

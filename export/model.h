@@ -1,0 +1,113 @@
+// What callgrind files say, added up: functions, call edges, positions and parts.
+//
+// Each of these is a table of rows. Costs are stored by column, one array per
+// event and table, so an event can be added at any time (a later file may have
+// more; a formula makes one) and an analysis of one event touches nothing else.
+// All text is interned: equal strings of one model are the same pointer.
+#pragma once
+
+#include "export/lookup.h"
+
+enum { MAX_EVENTS = 256 };
+
+typedef enum { ROWS_FUNCTION, ROWS_EDGE, ROWS_SITE, ROWS_PART, ROWS_SLICE, ROWS_KINDS } RowKind;
+
+typedef struct {
+    const char *name, *description;
+    const char *formula; // NULL for an event that the file counts
+    Cost total;
+    bool has_negative;
+    // Self cost, except for edges and call sites: there, the cost of the calls.
+    Cost *costs[ROWS_KINDS];
+} ModelEvent;
+
+typedef struct {
+    const char *object, *file, *name;
+} ModelFunction;
+
+typedef struct {
+    Id caller, callee;
+    Cost calls;
+} ModelEdge;
+
+typedef enum { SITE_COST, SITE_CALL, SITE_JUMP, SITE_BRANCH } SiteKind;
+
+// One position in a function. Its file is not the function's for inlined code.
+typedef struct {
+    const char *file;
+    uint64_t address;
+    uint64_t target; // the function that is called, or the address jumped to
+    uint64_t count;  // calls made, or jumps taken; saturates
+    Id function;
+    uint32_t line : 30, kind : 2;
+} ModelSite;
+
+enum { MAX_LINE_NUMBER = (1 << 30) - 1 };
+
+typedef struct {
+    const char *path, *creator, *command, *trigger;
+    uint64_t process, number, thread; // 0 where the file does not say
+} ModelPart;
+
+// One function within one part.
+typedef struct {
+    Id part, function;
+} ModelSlice;
+
+// An "event:" line. It may come before, after or without the event's column.
+typedef struct {
+    const char *name, *formula, *description;
+} EventDefinition;
+
+typedef struct {
+    VECTOR(ModelEvent) events;
+    VECTOR(ModelFunction) functions;
+    VECTOR(ModelEdge) edges;
+    VECTOR(ModelSite) sites;
+    VECTOR(ModelPart) parts;
+    VECTOR(ModelSlice) slices;
+    VECTOR(EventDefinition) definitions;
+    TextList warnings;      // what is wrong with the input, though it could be read
+    TextList notes;         // what was read, where that is more than was named
+    uint64_t sample_period; // in nanoseconds; 0 if time was not sampled
+    bool incomplete, has_addresses;
+
+    size_t column_capacity[ROWS_KINDS];
+    Lookup function_lookup, edge_lookup, site_lookup, text_lookup;
+    TextList texts;
+    VECTOR(char *) text_blocks;
+    char *text_free;
+    size_t text_room;
+} Model;
+
+Model *model_new(void);
+void model_free(Model *model);
+
+const char *model_intern(Model *model, const char *text, size_t length);
+const char *model_text(Model *model, const char *text);
+void model_remark(Model *model, TextList *list, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+size_t model_row_count(const Model *model, RowKind kind);
+// NO_ID if there is none.
+Id model_find_event(const Model *model, const char *name);
+// Whether the event counts nanoseconds.
+bool model_event_is_time(const ModelEvent *event);
+
+// These find the row, or add it with no cost. Their strings must be interned.
+Id model_event(Model *model, const char *name); // NO_ID past MAX_EVENTS
+Id model_function(Model *model, ModelFunction function);
+Id model_edge(Model *model, Id caller, Id callee);
+Id model_site(Model *model, ModelSite site); // adds site.count to the row's
+
+Id model_add_part(Model *model, ModelPart part);
+Id model_add_slice(Model *model, ModelSlice slice);
+
+// Frees the indexes of a model that gets no more rows until model_regroup().
+void model_seal(Model *model);
+// Lets a sealed model take edges again.
+void model_reopen_edges(Model *model);
+
+// Gives each function the identity that the array holds for it. Functions that
+// come to share one are added up. One with a NULL name is dropped.
+void model_regroup(Model *model, const ModelFunction *identities);

@@ -1,0 +1,20 @@
+// The structure inside function names: patterns, contexts, and shortening.
+#pragma once
+
+#include "export/support.h"
+
+// The length without Callgrind's context: "f" of "f'2" and "f'caller'main".
+size_t name_without_context(const char *name);
+// The length without context, parameters, symbol version and clone suffix.
+size_t name_stem(const char *name);
+
+// Whether a shell pattern matches the whole name or its stem. A name matches itself.
+bool name_matches(const char *pattern, const char *name);
+bool name_matches_any(const TextList *patterns, const char *name);
+
+// At most `width` columns. Contexts, parameters, template arguments and outer
+// scopes go before the name itself is cut. The caller frees the result.
+char *name_shortened(const char *name, size_t width);
+
+// A path's last component; "" for the ways that producers say "unknown".
+const char *name_of_path(const char *path);

@@ -1,0 +1,70 @@
+#include "export/support.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void (*exhaustion_handler)(void) = abort;
+
+bool export_fail(Failure *failure, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure->message, sizeof failure->message, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void export_on_exhaustion(void (*handler)(void)) {
+    exhaustion_handler = handler;
+}
+
+void *export_check(void *memory) {
+    if (!memory) {
+        exhaustion_handler();
+        abort();
+    }
+    return memory;
+}
+
+void *export_zeroed(size_t count, size_t size) {
+    return export_check(calloc(count ? count : 1, size));
+}
+
+void *export_resize(void *memory, size_t count, size_t size) {
+    return export_check(reallocarray(memory, count ? count : 1, size));
+}
+
+char *export_format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return export_check(length < 0 ? NULL : text);
+}
+
+void export_sort(void *items, size_t count, size_t size,
+                 int (*compare)(const void *, const void *, void *), void *context) {
+    if (count > 1) {
+        qsort_r(items, count, size, compare, context);
+    }
+}
+
+static int compare_costs(const void *left, const void *right, void *context) {
+    const Cost *keys = context;
+    Id a = *(const Id *)left, b = *(const Id *)right;
+    return keys[a] != keys[b] ? COMPARE(keys[b], keys[a]) : COMPARE(a, b);
+}
+
+static int compare_weights(const void *left, const void *right, void *context) {
+    const double *keys = context;
+    Id a = *(const Id *)left, b = *(const Id *)right;
+    return keys[a] != keys[b] ? COMPARE(keys[b], keys[a]) : COMPARE(a, b);
+}
+
+void sort_ids_by_cost(Id *ids, size_t count, const Cost *keys) {
+    export_sort(ids, count, sizeof *ids, compare_costs, (void *)keys);
+}
+
+void sort_ids_by_weight(Id *ids, size_t count, const double *keys) {
+    export_sort(ids, count, sizeof *ids, compare_weights, (void *)keys);
+}
