@@ -9,6 +9,11 @@ target_include_directories(quern PUBLIC include)
 target_compile_options(quern PRIVATE -fno-semantic-interposition)
 target_link_libraries(quern PRIVATE ZLIB::ZLIB)
 
+# The viewer's side of `quern top` and `quern control`.
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+add_library(quern-live STATIC live/page.c live/ranking.c live/screen.c live/viewer.c)
+target_link_libraries(quern-live PUBLIC quern PRIVATE PkgConfig::NCURSES m)
+
 if(QUERN_NATIVE AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/native/CMakeLists.txt)
   add_subdirectory(native)
 endif()

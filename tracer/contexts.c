@@ -86,7 +86,7 @@ static QuernNode *new_child(QuernTracer *tracer, QuernNode *parent, QuernFunctio
                         ? function_set_deeper_name(&tracer->functions, details_of(earlier)->name)
                         : &traced(function)->name;
     details->toggles = !earlier && (traced(function)->rules & RULE_TOGGLE_COLLECT);
-    details->inverted = details_of(parent)->inverted != details->toggles;
+    details->flips = details_of(parent)->flips + details->toggles;
     traced(function)->has_nodes = true;
     details_of(tree->last_created)->next_created = node;
     tree->last_created = node;
@@ -105,14 +105,14 @@ static QuernNode *shared_node(QuernTracer *tracer, QuernNode *caller, QuernFunct
         scope = shared_node(tracer, details_of(scope)->parent, scope->function);
     }
     QuernNode *on_path = find_on_path(scope, function);
-    if (on_path) {
+    if (on_path == scope) {
         return on_path;
     }
     uint64_t key = entry_key(function->id, PLACE_SHARED, 0);
     HashedEdge *found = find_entry(tree, scope, key);
     if (!found) {
         found = new_entry(tree, scope, key, sizeof *found);
-        found->edge.node = new_child(tracer, scope, function, NULL);
+        found->edge.node = new_child(tracer, scope, function, on_path);
         tree->overflowed = true;
     }
     return found->edge.node;
@@ -128,7 +128,8 @@ static QuernNode *shared_stand_in(QuernTracer *tracer, QuernNode *node) {
 static QuernNode *choose_target(QuernTracer *tracer, QuernNode *caller, QuernEdge *edge,
                                 QuernFunction *callee) {
     QuernNode *earlier = find_on_path(caller, callee);
-    if (earlier && (earlier == caller || !traced(callee)->info.calls_back)) {
+    if (earlier == caller || (earlier && !traced(callee)->info.calls_back &&
+                              details_of(earlier)->flips == details_of(caller)->flips)) {
         return earlier;
     }
     if (bytes_used(&tracer->tree) >= tracer->tree.node_limit) {

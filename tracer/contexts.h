@@ -2,7 +2,8 @@
 //
 // Invariant: no written name is twice on a path. A call to a function that is already on the path
 // leads back to that node. Such an edge counts calls but carries no inclusive cost, so inclusive
-// costs never exceed the total, whether a reader adds up incoming or outgoing edges.
+// costs never exceed the total, whether a reader adds up incoming or outgoing edges. A call
+// never leads back out of a function that toggles collection: the callee gets a second name.
 //
 // Once the tree has used its memory, calls to new contexts lead to one shared node per function.
 // Edges to shared nodes carry no inclusive cost either; self costs and calls stay exact.
@@ -46,9 +47,9 @@ typedef struct QuernNodeDetails {
     QuernNode *first_marked, *next_marked; // The marked children.
     uint32_t place;                        // The site or the line of `incoming`.
     uint32_t live_node;                    // 0 until it is published.
+    uint32_t flips;                        // How many nodes on its path toggle.
     bool from_site;
     bool toggles;   // Entering this node flips collection.
-    bool inverted;  // An odd number of nodes on its path do.
     bool marked;    // The next harvest visits it. Then its parent is marked too.
     bool listed;    // The runtime named it as active: it stays marked.
     bool in_debt;   // A negative cost waits here or in a leaf below.

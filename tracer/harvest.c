@@ -8,7 +8,7 @@
 
 typedef struct {
     QuernNode *node;
-    QuernNode *still_marked; // The children that stay marked.
+    bool is_active; // It or a node below it was listed.
     bool collects;
     bool is_leaf;
     bool has_collected_call; // At or below this node.
@@ -23,7 +23,7 @@ typedef struct {
 } Withheld;
 
 static bool collects(const NodeDetails *details, TraceMode mode) {
-    return mode != MODE_NOT_INSTRUMENTED && details->inverted != (mode == MODE_COLLECTING);
+    return mode != MODE_NOT_INSTRUMENTED && details->flips % 2 != (mode == MODE_COLLECTING);
 }
 
 static FlatPosition position_in(const TracedName *name, uint32_t line) {
@@ -245,7 +245,7 @@ static void take_samples(QuernTracer *tracer, Level *level) {
 
 // A call counts if anything is collected inside it. For a call that is still open, that may only
 // turn out in a later harvest.
-static void take_incoming_edge(QuernTracer *tracer, Level *level, Level *parent, bool is_active) {
+static void take_incoming_edge(QuernTracer *tracer, Level *level, Level *parent) {
     NodeDetails *details = details_of(level->node);
     size_t event_count = tracer->profile->event_count;
     uint64_t calls = (int64_t)details->incoming->calls > 0 ? details->incoming->calls : 0;
@@ -256,7 +256,7 @@ static void take_incoming_edge(QuernTracer *tracer, Level *level, Level *parent,
         any_cost |= level->inclusive[event];
     }
     if (!any_cost) {
-        details->owes_call = is_active && (details->owes_call || calls);
+        details->owes_call = level->is_active && (details->owes_call || calls);
         return;
     }
     calls += details->owes_call;
@@ -275,22 +275,21 @@ static void take_incoming_edge(QuernTracer *tracer, Level *level, Level *parent,
 
 static void leave_node(QuernTracer *tracer, Level *level, Level *parent) {
     NodeDetails *details = details_of(level->node);
-    bool is_active = details->listed || level->still_marked;
+    if (details->listed) {
+        level->is_active = true;
+        *(QuernNode **)tracer_buffer_push(&tracer->harvest.listed, sizeof level->node) =
+            level->node;
+    }
     if (details->added) {
         take_added_costs(tracer, level);
     }
     take_samples(tracer, level);
     if (details->incoming) {
-        take_incoming_edge(tracer, level, parent, is_active);
+        take_incoming_edge(tracer, level, parent);
     }
     tracer->harvest.open_leaves -= level->is_leaf;
-    details->listed = false;
-    details->marked = is_active;
-    details->first_marked = level->still_marked;
-    if (is_active) {
-        details->next_marked = parent->still_marked;
-        parent->still_marked = level->node;
-    }
+    parent->is_active |= level->is_active;
+    details->listed = details->marked = false;
 }
 
 static void walk(QuernTracer *tracer) {
@@ -310,7 +309,6 @@ static void walk(QuernTracer *tracer) {
             leave_node(tracer, level, (Level *)((char *)level - size));
             levels->size -= size;
         } else {
-            details->first_marked = level->still_marked;
             return;
         }
     }
@@ -351,9 +349,27 @@ void quern_withhold(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEv
     }
 }
 
+static void prepare_next_harvest(QuernTracer *tracer) {
+    Harvest *harvest = &tracer->harvest;
+    QuernNode **listed = (QuernNode **)harvest->listed.data;
+    for (size_t index = 0; index < harvest->listed.size / sizeof *listed; index++) {
+        context_mark(listed[index]);
+    }
+    harvest->listed.size = 0;
+    if (harvest->in_handler) {
+        context_mark_all(&tracer->tree);
+    }
+    const Withheld *withheld = (const Withheld *)harvest->withheld.data;
+    for (size_t index = 0; index < harvest->withheld.size / sizeof *withheld; index++) {
+        quern_add(tracer, withheld[index].node, withheld[index].line, withheld[index].event,
+                  withheld[index].amount);
+    }
+    harvest->withheld.size = 0;
+}
+
 void harvest_counts(QuernTracer *tracer, bool last) {
     Harvest *harvest = &tracer->harvest;
-    if (last || !tracer->runtime.list_active) {
+    if (last || harvest->in_handler || !tracer->runtime.list_active) {
         context_mark_all(&tracer->tree);
     } else {
         tracer->tree.listing = true;
@@ -366,12 +382,7 @@ void harvest_counts(QuernTracer *tracer, bool last) {
     for (; harvest->summed; harvest->summed = harvest->summed->next_summed) {
         write_sums(tracer->profile, harvest->summed);
     }
-    const Withheld *withheld = (const Withheld *)harvest->withheld.data;
-    for (size_t index = 0; index < harvest->withheld.size / sizeof *withheld; index++) {
-        quern_add(tracer, withheld[index].node, withheld[index].line, withheld[index].event,
-                  withheld[index].amount);
-    }
-    harvest->withheld.size = 0;
+    prepare_next_harvest(tracer);
 }
 
 static void charge_path(FlatProfile *profile, QuernLocation location, uint64_t nanoseconds) {
@@ -398,5 +409,6 @@ void harvest_unsampled_time(QuernTracer *tracer) {
 
 void harvest_free(Harvest *harvest) {
     tracer_buffer_free(&harvest->levels);
+    tracer_buffer_free(&harvest->listed);
     tracer_buffer_free(&harvest->withheld);
 }

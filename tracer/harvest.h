@@ -6,9 +6,11 @@
 
 typedef struct {
     TracerBuffer levels;   // The path that is being visited.
+    TracerBuffer listed;   // Nodes to mark again afterwards.
     TracerBuffer withheld; // Costs to put back afterwards.
     struct TracedName *summed;
     uint32_t open_leaves; // Nodes on the path that are also some static cost's callee.
+    bool in_handler;      // The runtime cannot be asked for its active nodes.
     uint64_t blocks;      // All that ran while instrumented, collected or not.
 } Harvest;
 

@@ -43,7 +43,7 @@ static bool write_part(QuernTracer *tracer, const char *trigger, const char *lab
                          .label = label,
                          .descriptions = descriptions};
     if (tracer->runtime.locate) {
-        snprintf(period, sizeof period, "Sample period: %d ns", SAMPLE_PERIOD_NS);
+        snprintf(period, sizeof period, "Sample period: %d ns", tracer->timing.period);
         descriptions[header.description_count++] = period;
     }
     if (tracer->tree.overflowed) {

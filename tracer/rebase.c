@@ -2,7 +2,7 @@
 #include "tracer/tracer.h"
 
 typedef struct {
-    QuernFunction *caller, *callee;
+    QuernFunction *callee;
     PlaceKind kind;
     uint32_t place;
 } Step;
@@ -21,13 +21,13 @@ static bool chain_leads_to(const QuernEdge **edge, const QuernNode *node) {
 static bool push_edge_to(ContextTree *tree, QuernNode *caller, QuernNode *node) {
     const QuernEdge *edge = details_of(caller)->line_edges;
     if (chain_leads_to(&edge, node)) {
-        push_step(tree, (Step){caller->function, node->function, PLACE_LINE, line_of_edge(edge)});
+        push_step(tree, (Step){node->function, PLACE_LINE, line_of_edge(edge)});
         return true;
     }
     for (uint32_t site = 0; site < caller->function->site_count; site++) {
         edge = &sites_of(caller)[site];
         if (chain_leads_to(&edge, node)) {
-            push_step(tree, (Step){caller->function, node->function, PLACE_SITE, site});
+            push_step(tree, (Step){node->function, PLACE_SITE, site});
             return true;
         }
     }
@@ -46,8 +46,8 @@ static bool trace_back(ContextTree *tree, QuernNode *node, QuernNode *caller, bo
         if (!details->incoming) {
             break;
         }
-        push_step(tree, (Step){details->parent->function, node->function,
-                               details->from_site ? PLACE_SITE : PLACE_LINE, details->place});
+        push_step(tree, (Step){node->function, details->from_site ? PLACE_SITE : PLACE_LINE,
+                               details->place});
         if (details->parent == caller) {
             return true;
         }
@@ -66,8 +66,8 @@ __attribute__((noinline)) static QuernNode *replay(QuernTracer *tracer, QuernNod
     node = new_caller;
     for (size_t index = tree->steps.size / sizeof *steps; index--;) {
         Step step = steps[index];
-        if (step.caller != node->function) {
-            // Another function resumes now, in which the old site or line means nothing.
+        if (step.kind == PLACE_SITE && step.place >= node->function->site_count) {
+            // Another function resumes now, and it lacks that site.
             step = (Step){.callee = step.callee, .kind = PLACE_LINE};
         }
         node = context_step(tracer, node, step.kind, step.place, step.callee, 0);

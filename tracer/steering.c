@@ -1,6 +1,7 @@
 // The tracer's side of `quern top` and `quern control`.
 #include "tracer/tracer.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 // More locations than this are moved out of the sample table at the next safe point.
@@ -52,11 +53,31 @@ void steering_publish_status(QuernTracer *tracer) {
     live_publish_status(&tracer->live, status);
 }
 
-void steering_poll(QuernTracer *tracer) {
+// There no count is half made, so the handler itself may harvest.
+static bool waits_in_system_call(const ucontext_t *context) {
+#ifdef __x86_64__
+    // `syscall` is two bytes long and leaves its end in rcx. A call to be restarted is rewound.
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return registers[REG_RCX] == registers[REG_RIP] + 2 ||
+           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
+#else
+    (void)context;
+    return false;
+#endif
+}
+
+void steering_poll(QuernTracer *tracer, const void *signal_context) {
     steering_publish_status(tracer);
-    if (tracer->runtime.request_safe_point &&
-        (live_request_waits(&tracer->live) || tracer->timing.table.count > SAMPLE_TABLE_LIMIT)) {
-        tracer->wants_safe_point = true;
+    if (!tracer->runtime.request_safe_point ||
+        (!live_request_waits(&tracer->live) && tracer->timing.table.count <= SAMPLE_TABLE_LIMIT)) {
+        return;
+    }
+    tracer->wants_safe_point = true;
+    if (waits_in_system_call(signal_context)) {
+        tracer->harvest.in_handler = true;
+        quern_safe_point(tracer);
+        tracer->harvest.in_handler = false;
+    } else {
         tracer->runtime.request_safe_point(tracer->runtime.data);
     }
 }
@@ -88,7 +109,7 @@ void quern_safe_point(QuernTracer *tracer) {
     if (getpid() == tracer->pid && live_take_request(&tracer->live, &request)) {
         QuernError error;
         live_answer(&tracer->live, obey(tracer, &request, &error) ? NULL : &error);
-    } else {
+    } else if (tracer->timing.table.count > SAMPLE_TABLE_LIMIT) {
         // Setting the mode harvests, which empties the sample table.
         tracer_set_mode(tracer, tracer->instrumented, tracer->collecting);
     }

@@ -1,5 +1,5 @@
 // The lines that a traced program prints when it ends.
-#include "quern/quern.h"
+#include "tracer/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,7 +10,6 @@ static unsigned permille(uint64_t part, uint64_t whole) {
 }
 
 static void format_shares(const uint64_t *totals, char *text, size_t size) {
-    static const char *const names[] = {"program", "allocation", "realloc", "minor GC", "major GC"};
     uint64_t total = totals[QUERN_NS], own = total;
     for (int event = QUERN_ALLOC_NS; event <= QUERN_MAJOR_NS; event++) {
         own -= totals[event] < own ? totals[event] : own;
@@ -21,8 +20,8 @@ static void format_shares(const uint64_t *totals, char *text, size_t size) {
                              thousandths % 1000, in_seconds ? "s" : "ms");
     for (int event = QUERN_NS; event <= QUERN_MAJOR_NS && length < size; event++) {
         unsigned share = permille(event == QUERN_NS ? own : totals[event], total);
-        length += snprintf(text + length, size - length, " %s %u.%u%%%s", names[event], share / 10,
-                           share % 10, event == QUERN_MAJOR_NS ? "\n" : ",");
+        length += snprintf(text + length, size - length, " %s %u.%u%%%s", tracer_share_names[event],
+                           share / 10, share % 10, event == QUERN_MAJOR_NS ? "\n" : ",");
     }
 }
 

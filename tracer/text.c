@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+const char *const tracer_share_names[] = {"program", "allocation", "realloc", "minor GC",
+                                          "major GC"};
+
 bool tracer_fail(QuernError *error, const char *format, ...) {
     if (error) {
         va_list arguments;

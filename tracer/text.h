@@ -4,6 +4,9 @@
 #include "quern/quern.h"
 #include "tracer/memory.h"
 
+// What each part of the time is called, by event. QUERN_NS stands for the rest.
+extern const char *const tracer_share_names[QUERN_MAJOR_NS + 1];
+
 // Both return false, for `return tracer_fail(...)`. `error` may be NULL.
 __attribute__((format(printf, 2, 3))) bool tracer_fail(QuernError *error, const char *format, ...);
 // "cannot ACTION 'PATH': REASON", with the reason from errno.

@@ -6,6 +6,11 @@
 
 enum {
     SAMPLE_SIGNAL = SIGPROF,
+    // A short run needs dense samples; a long one has enough, and in a virtual machine each costs
+    // up to 20 us. No round numbers, so that they do not beat with a program's own rhythm.
+    EARLY_PERIOD_NS = 317000,
+    EARLY_TICKS = 700,
+    LATE_PERIOD_NS = 997000,
     POLL_PERIOD_NS = 50000000, // Without sampling, the timer only looks for requests.
 };
 
@@ -96,8 +101,17 @@ static TimeSample *sample_at(Timing *timing, QuernLocation location) {
     return sample;
 }
 
+static void set_period(Timing *timing, int nanoseconds) {
+    struct timespec period = {0, nanoseconds};
+    timing->period = nanoseconds;
+    timer_settime(timing->timer, 0, &(struct itimerspec){period, period}, NULL);
+}
+
 static void take_sample(QuernTracer *tracer, const void *signal_context) {
     Timing *timing = &tracer->timing;
+    if (++timing->ticks == EARLY_TICKS) {
+        set_period(timing, LATE_PERIOD_NS);
+    }
     uint64_t now = advance_clock(tracer);
     const Span *span = innermost_span(timing);
     QuernLocation location = {.node = tracer->tree.root, .event = QUERN_NS};
@@ -132,7 +146,7 @@ static void on_tick(int signal, siginfo_t *information, void *signal_context) {
     if (tracer->runtime.locate) {
         take_sample(tracer, signal_context);
     }
-    steering_poll(tracer);
+    steering_poll(tracer, signal_context);
     tracer_leave(tracer);
     errno = saved_errno;
 }
@@ -155,8 +169,7 @@ bool timing_start(QuernTracer *tracer, QuernError *error) {
         sigemptyset(&wanted);
         sigaddset(&wanted, SAMPLE_SIGNAL);
         pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
-        struct timespec period = {0, tracer->runtime.locate ? SAMPLE_PERIOD_NS : POLL_PERIOD_NS};
-        timer_settime(timing->timer, 0, &(struct itimerspec){period, period}, NULL);
+        set_period(timing, tracer->runtime.locate ? EARLY_PERIOD_NS : POLL_PERIOD_NS);
     }
     timing->accounted_until = timing->last_tick = live_clock();
     return true;

@@ -12,9 +12,6 @@
 #include <signal.h>
 #include <time.h>
 
-// No round number, so that it does not beat with a program's own rhythm.
-enum { SAMPLE_PERIOD_NS = 317000 };
-
 typedef enum { MODE_NOT_COLLECTING, MODE_COLLECTING, MODE_NOT_INSTRUMENTED, MODE_COUNT } TraceMode;
 
 // All samples at one location since the last harvest.
@@ -42,6 +39,8 @@ typedef struct {
     TracerArena arena;
     TracerTable table;
     TimeSample *samples, *last_sample;
+    uint64_t ticks;
+    int period; // In nanoseconds.
     bool has_timer;
     timer_t timer;
     struct sigaction previous_action;

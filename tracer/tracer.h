@@ -82,5 +82,5 @@ void tracer_finish(QuernTracer *tracer);
 
 // These two run in the sampling handler.
 void steering_publish_sample(QuernTracer *tracer, QuernLocation location, uint64_t nanoseconds);
-void steering_poll(QuernTracer *tracer);
+void steering_poll(QuernTracer *tracer, const void *signal_context);
 void steering_publish_status(QuernTracer *tracer);
