@@ -12,3 +12,13 @@ target_link_libraries(quern-vm-objects PUBLIC quern m ${CMAKE_DL_LIBS})
 file(GLOB sources CONFIGURE_DEPENDS bytecode/*.c capi/*.c compiler/*.c debug/*.c gc/*.c
      interp/*.c lib/*.c runtime/*.c trace/*.c)
 target_sources(quern-vm-objects PRIVATE ${sources})
+
+# What a C host links.
+add_library(quern-vm STATIC)
+target_link_libraries(quern-vm PUBLIC quern-vm-objects)
+target_link_options(quern-vm INTERFACE
+                    LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/capi/exported.list)
+
+# The prompt loads libedit when it needs it, so only the header is used here.
+add_library(quern-shell STATIC shell/execute.c shell/prompt.c shell/shell.c)
+target_link_libraries(quern-shell PUBLIC quern-vm)

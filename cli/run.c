@@ -1,0 +1,78 @@
+// `quern run`: the `lua` command line, traced.
+#include "cli/commands.h"
+#include "vm/shell/shell.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t profile_is_lost;
+
+// May run in a signal handler.
+static void report(const QuernSummary *summary, const QuernError *error) {
+    char text[QUERN_SUMMARY_SIZE];
+    int length = error ? snprintf(text, sizeof text, "quern: %s\n", error->message)
+                       : quern_summary_format(summary, text, sizeof text);
+    profile_is_lost |= error != NULL;
+    while (write(STDERR_FILENO, text, (size_t)length) < 0 && errno == EINTR) {
+    }
+}
+
+static void flush_output(void) {
+    fflush(NULL);
+}
+
+static void report_after_output(const QuernSummary *summary, const QuernError *error) {
+    flush_output();
+    report(summary, error);
+}
+
+static void fail_if_profile_is_lost(int status, void *data) {
+    (void)data;
+    if (status == EXIT_SUCCESS && profile_is_lost) {
+        _exit(EXIT_BAD_INPUT);
+    }
+}
+
+static QuernOptionResult parse_option(void *options, const char *argument, QuernError *error) {
+    return quern_options_parse(options, argument, error);
+}
+
+static bool start_tracing(void *options, lua_State *state, char **program, QuernError *error) {
+    char command[4096] = "";
+    for (size_t length = 0; *program && length < sizeof command; program++) {
+        length += (size_t)snprintf(command + length, sizeof command - length, "%s%s",
+                                   length > 0 ? " " : "", *program);
+    }
+    QuernTracer *tracer = quern_vm_trace(state, options, command, error);
+    if (!tracer) {
+        return false;
+    }
+    quern_vm_on_trace_end(state, report_after_output);
+    // At exit these three run in reverse order.
+    on_exit(fail_if_profile_is_lost, NULL);
+    quern_close_on_signals(tracer, report);
+    atexit(flush_output);
+    return true;
+}
+
+int command_run(int count, char **arguments) {
+    ShellCommand command = {
+        .usage = "Usage: quern run [options] SCRIPT.lua [args]\n"
+                 "Runs a Lua program, and writes its profile.\n",
+        .options_help = quern_options_help(),
+        .usage_status = EXIT_BAD_USAGE,
+        .needs_program = true,
+        .vm_options = {.repeatable = true},
+        .data = quern_options_new(),
+        .parse_option = parse_option,
+        .start = start_tracing,
+    };
+    arguments[0] = program_invocation_short_name;
+    int status = shell_main(&command, count, arguments);
+    quern_options_free(command.data);
+    return status;
+}

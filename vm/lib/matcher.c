@@ -1,0 +1,208 @@
+// Runs compiled patterns.
+#include "vm/lib/pattern.h"
+
+// Repetitions that may have to give bytes back, nested.
+enum { MAX_MATCH_DEPTH = 200 };
+
+ALWAYS_INLINE bool holds(ByteSet set, const char *at, const char *end) {
+    return at < end && set[(uint8_t)*at];
+}
+
+ALWAYS_INLINE bool may_start(const Step *step, const char *at, const char *end) {
+    return !step->start || holds(step->start, at, end);
+}
+
+ALWAYS_INLINE const char *skip_members(ByteSet set, const char *at, const char *end) {
+    if (set[0]) {
+        while (holds(set, at, end)) {
+            at++;
+        }
+    } else {
+        // The zero byte after the subject ends the run.
+        while (set[(uint8_t)*at]) {
+            at++;
+        }
+    }
+    return at;
+}
+
+ALWAYS_INLINE bool starts_with(const char *at, const char *end, const char *bytes, size_t length) {
+    if ((size_t)(end - at) < length) {
+        return false;
+    }
+    if (length > 8) {
+        return memcmp(at, bytes, length) == 0;
+    }
+    for (size_t offset = 0; offset < length; offset++) {
+        if (at[offset] != bytes[offset]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const char *skip_balanced(const char *at, const char *end, char open, char close) {
+    if (at == end || *at != open) {
+        return NULL;
+    }
+    for (size_t depth = 1; ++at < end;) {
+        if (*at != close) {
+            depth += *at == open;
+        } else if (--depth == 0) {
+            return at + 1;
+        }
+    }
+    return NULL;
+}
+
+// Returns where the match ends, or NULL.
+static const char *run(Match *match, const Step *step, const char *at, int depth) {
+    const char *end = match->subject.end;
+    if (UNLIKELY(depth == MAX_MATCH_DEPTH)) {
+        library_error(match->thread, "pattern too complex");
+    }
+    for (const char *result;; step++) {
+        switch ((StepKind)step->kind) {
+        case STEP_ONE:
+            if (!holds(step->set, at, end)) {
+                return NULL;
+            }
+            at++;
+            break;
+        case STEP_LITERAL:
+            if (!starts_with(at, end, step->bytes, step->length)) {
+                return NULL;
+            }
+            at += step->length;
+            break;
+        case STEP_RUN:
+            result = skip_members(step->set, at, end);
+            if (result - at < step->minimum) {
+                return NULL;
+            }
+            at = result;
+            break;
+        case STEP_GREEDY:
+            for (const char *stop = skip_members(step->set, at, end); stop - at >= step->minimum;
+                 stop--) {
+                if (may_start(step + 1, stop, end) &&
+                    (result = run(match, step + 1, stop, depth + 1), result)) {
+                    return result;
+                }
+            }
+            return NULL;
+        case STEP_LAZY:
+            for (;; at++) {
+                if (may_start(step + 1, at, end) &&
+                    (result = run(match, step + 1, at, depth + 1), result)) {
+                    return result;
+                }
+                if (!holds(step->set, at, end)) {
+                    return NULL;
+                }
+            }
+        case STEP_OPTIONAL:
+            if (holds(step->set, at, end) &&
+                (result = run(match, step + 1, at + 1, depth + 1), result)) {
+                return result;
+            }
+            break;
+        case STEP_SKIP_ONE:
+            at += holds(step->set, at, end);
+            break;
+        case STEP_OPEN:
+            match->captures[step->capture].start = at;
+            break;
+        case STEP_CLOSE:
+            match->captures[step->capture].end = at;
+            break;
+        case STEP_POSITION:
+            match->captures[step->capture] = (Span){at, NULL};
+            break;
+        case STEP_REPEAT: {
+            Span text = match->captures[step->capture];
+            if (!text.end || !starts_with(at, end, text.start, (size_t)(text.end - text.start))) {
+                return NULL;
+            }
+            at += text.end - text.start;
+            break;
+        }
+        case STEP_BALANCED:
+            at = skip_balanced(at, end, step->bytes[0], step->bytes[1]);
+            if (!at) {
+                return NULL;
+            }
+            break;
+        case STEP_FRONTIER:
+            if (!step->set[(uint8_t)*at] ||
+                step->set[at > match->subject.start ? (uint8_t)at[-1] : 0]) {
+                return NULL;
+            }
+            break;
+        case STEP_AT_END:
+            if (at != end) {
+                return NULL;
+            }
+            break;
+        case STEP_MALFORMED:
+            library_error(match->thread, step->bytes, step->capture);
+        case STEP_DONE:
+            return at;
+        default:
+            __builtin_unreachable();
+        }
+    }
+}
+
+const char *find_bytes(Span haystack, const char *bytes, size_t length) {
+    if (length == 0) {
+        return haystack.start;
+    }
+    // memchr is fastest while the first byte is rare. memmem takes longer to start, but stays fast.
+    const char *at = haystack.start;
+    for (int misses = 0; misses < 8; misses++, at++) {
+        at = memchr(at, bytes[0], (size_t)(haystack.end - at));
+        if (!at || starts_with(at, haystack.end, bytes, length)) {
+            return at;
+        }
+    }
+    return memmem(at, (size_t)(haystack.end - at), bytes, length);
+}
+
+// The first place from `at` on where a match could start, or NULL.
+ALWAYS_INLINE const char *find_candidate(const Step *first, const char *at, const char *end) {
+    if (first->kind == STEP_LITERAL) {
+        return find_bytes((Span){at, end}, first->bytes, first->length);
+    }
+    if (!first->start) {
+        return at;
+    }
+    while (at < end && !first->start[(uint8_t)*at]) {
+        at++;
+    }
+    return at < end ? at : NULL;
+}
+
+bool pattern_search(const Pattern *pattern, Match *match, const char *from, const char *last_end) {
+    const char *end = match->subject.end;
+    const Step *first = pattern->first;
+    for (const char *at = from; at <= end; at++) {
+        if (!pattern->anchored && (at = find_candidate(first, at, end), !at)) {
+            return false;
+        }
+        const char *stop = run(match, pattern->steps, at, 0);
+        if (stop && stop != last_end) {
+            match->whole = (Span){at, stop};
+            return true;
+        }
+        if (pattern->anchored) {
+            return false;
+        }
+        // Starting later in the same run would only try the same continuations again.
+        if (!stop && !pattern->repeats_captures &&
+            (first->kind == STEP_RUN || first->kind == STEP_GREEDY || first->kind == STEP_LAZY)) {
+            at = skip_members(first->set, at, end);
+        }
+    }
+    return false;
+}

@@ -1,0 +1,10 @@
+// Running a chunk for the user: with a traceback on errors, and open to Ctrl-C.
+#pragma once
+
+#include <lua.h>
+#include <stdbool.h>
+
+// As lua_pcall().
+int execute_call(lua_State *state, int argument_count, int wanted);
+// Unless the status is LUA_OK, prints the message on top and pops it. `program` may be NULL.
+bool execute_report(lua_State *state, int status, const char *program);
