@@ -11,6 +11,7 @@ foreach(part tracer export vm)
   endif()
 endforeach()
 add_subdirectory(cli)
+include(cmake/Install.cmake)
 
 if(QUERN_TESTS)
   enable_testing()

@@ -105,10 +105,13 @@ static void put_position(Writer *writer, FlatPosition position) {
 }
 
 static void put_costs(Writer *writer, const uint64_t *costs, size_t count) {
+    const bool *is_signed = writer->header->signed_events;
     char *out = tracer_buffer_reserve(writer->text, (count + 1) * NUMBER_SIZE);
     for (size_t event = 0; event < count; event++) {
         *out++ = ' ';
-        out = format_decimal(out, costs[event]);
+        bool negative = (int64_t)costs[event] < 0 && is_signed && is_signed[event];
+        *out = '-';
+        out = format_decimal(out + negative, negative ? -costs[event] : costs[event]);
     }
     *out++ = '\n';
     advance_to(writer, out);

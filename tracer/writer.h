@@ -24,9 +24,10 @@ typedef struct {
     size_t description_count;
     const PartFormula *formulas;
     size_t formula_count;
-    bool continues_file;  // A later part of a combined file: no preamble.
-    bool plain_names;     // --compress-strings=no
-    bool plain_positions; // --compress-pos=no
+    const bool *signed_events; // NULL, or for each event whether its costs are int64_t.
+    bool continues_file;       // A later part of a combined file: no preamble.
+    bool plain_names;          // --compress-strings=no
+    bool plain_positions;      // --compress-pos=no
 } PartHeader;
 
 // Takes the next bytes. False, with errno set, ends the writing.

@@ -204,6 +204,19 @@ static void addresses_inlined_files_and_jumps_are_written(void **state) {
     flat_profile_free(profile);
 }
 
+static void only_signed_events_are_negative(void **state) {
+    (void)state;
+    FlatProfile *profile = flat_profile_new((QuernEventName[]){{"A", NULL}, {"B", NULL}}, 2, false);
+    FlatFunction *function = flat_profile_function(profile, NULL, NULL, "f");
+    uint64_t *costs =
+        flat_profile_open(profile, flat_profile_cost(profile, function, (FlatPosition){0}));
+    costs[0] = costs[1] = -12;
+    PartHeader header = {.signed_events = (bool[]){true, false}};
+    assert_true(trace_output_write_file("out", profile, &header, NULL));
+    assert_non_null(strstr(read_text("out"), "\n0 -12 18446744073709551604\n"));
+    flat_profile_free(profile);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(patterns_expand),
@@ -215,6 +228,7 @@ int main(void) {
         SCRATCH_TEST(a_full_disk_is_an_error),
         SCRATCH_TEST(a_pipe_takes_all_parts_and_may_close_early),
         SCRATCH_TEST(links_and_changes_of_directory_are_followed_rightly),
+        SCRATCH_TEST(only_signed_events_are_negative),
         SCRATCH_TEST(threads_get_files_of_their_own),
         SCRATCH_TEST(addresses_inlined_files_and_jumps_are_written),
     };

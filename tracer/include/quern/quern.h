@@ -5,12 +5,17 @@
 // operations, inclusive costs) is derived from static costs when a part is written.
 //
 // A tracer and all that it returns belong to the thread that opened it, and live until
-// quern_close(). Strings and arrays passed in are copied.
+// quern_close(). Strings and arrays passed in are copied. A process has one tracer at a time, which
+// takes SIGPROF while it samples; a forked child writes nothing.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 typedef struct QuernOptions QuernOptions;
 typedef struct QuernTracer QuernTracer;
@@ -232,3 +237,7 @@ void quern_zero(void);
 void quern_toggle_collect(void);
 void quern_start_instrumentation(void);
 void quern_stop_instrumentation(void);
+
+#ifdef __cplusplus
+}
+#endif

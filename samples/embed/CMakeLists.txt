@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(Tiny LANGUAGES C)
+
+find_package(Quern 0.1 REQUIRED)
+add_executable(tiny tiny.c tracing.c)
+target_link_libraries(tiny PRIVATE Quern::Quern)
