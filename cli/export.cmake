@@ -1,2 +1,3 @@
-target_sources(quern-cli PRIVATE arguments.c suggest.c reading.c report.c graph.c)
+target_sources(quern-cli PRIVATE arguments.c suggest.c reading.c report.c graph.c flame.c
+  html.c diff.c merge.c)
 target_link_libraries(quern-cli PRIVATE quern-export quern)

@@ -7,7 +7,7 @@
 
 typedef struct {
     PictureOptions options;
-    int format;
+    int format, by;
     bool absolute;
 } Settings;
 
@@ -22,6 +22,7 @@ static int run(Reading *reading, void *data) {
     if (!reading->output && isatty(STDOUT_FILENO)) {
         return usage_error(&reading->syntax, "name the picture, as in -o graph.svg");
     }
+    reading->grouping = (Grouping)settings->by;
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
     FILE *stream = profile ? reading_stream(reading) : NULL;
     return reading_finish(reading,
@@ -36,6 +37,7 @@ int command_graph(int count, char **arguments) {
     const CommandOption table[] = {
         {"format", 0, ARGUMENT_CHOICE, &settings.format, "dot|svg|png|pdf",
          "if the output's name does not say"},
+        {"by", 0, ARGUMENT_CHOICE, &settings.by, GROUPING_NAMES, "what a box stands for"},
         {"focus", 'f', ARGUMENT_LIST, &options->focus, "PATTERN",
          "draw only what leads to this function or lies under it"},
         {"depth", 0, ARGUMENT_COUNT, &options->depth, "N",

@@ -76,18 +76,19 @@ int reading_failed(Reading *reading) {
     return EXIT_BAD_INPUT;
 }
 
-static bool writes_file(const Reading *reading) {
+bool reading_writes_file(const Reading *reading) {
     return reading->output && strcmp(reading->output, "-") != 0;
 }
 
 static bool refuse_output(Reading *reading) {
     return export_fail(&reading->failure, "cannot write %s: %s",
-                       writes_file(reading) ? reading->output : "standard output", strerror(errno));
+                       reading_writes_file(reading) ? reading->output : "standard output",
+                       strerror(errno));
 }
 
 // Tried before reading, which may be long.
 static bool check_output(Reading *reading) {
-    if (!writes_file(reading)) {
+    if (!reading_writes_file(reading)) {
         return true;
     }
     if (!destination_resolve(&destination, reading->output) ||
@@ -100,7 +101,7 @@ static bool check_output(Reading *reading) {
 
 static bool check_overwriting(Reading *reading, const Model *model) {
     struct stat output, input;
-    if (reading->rewrites || !writes_file(reading) || stat(reading->output, &output) != 0) {
+    if (reading->rewrites || !reading_writes_file(reading) || stat(reading->output, &output) != 0) {
         return true;
     }
     for (size_t i = 0; i < model->parts.count; i++) {
@@ -130,13 +131,21 @@ static bool refuse_event(Reading *reading, const Model *model, const char *name)
     return false;
 }
 
+static bool choose_event(Reading *reading, LoadedProfile *profile, const char *name) {
+    Id event = model_find_event(profile->model, name);
+    VECTOR_PUSH(profile->events, event);
+    return event != NO_ID || refuse_event(reading, profile->model, name);
+}
+
 // The second profile of a comparison takes the first one's events.
 static bool choose_events(Reading *reading, LoadedProfile *profile) {
     const Model *model = profile->model, *first = reading->profiles[0].model;
     const char *names = reading->event_names ? reading->event_names : first->events.items[0].name;
     if (strcmp(names, "all") == 0) {
-        for (Id event = 0; event < model->events.count; event++) {
-            VECTOR_PUSH(profile->events, event);
+        for (size_t i = 0; i < first->events.count; i++) {
+            if (!choose_event(reading, profile, first->events.items[i].name)) {
+                return false;
+            }
         }
         return true;
     }
@@ -145,9 +154,7 @@ static bool choose_events(Reading *reading, LoadedProfile *profile) {
     char *copy = export_check(strdup(names)), *rest = copy;
     bool found = true;
     for (const char *name; found && (name = strsep(&rest, separators));) {
-        Id event = model_find_event(model, name);
-        found = event != NO_ID || refuse_event(reading, model, name);
-        VECTOR_PUSH(profile->events, event);
+        found = choose_event(reading, profile, name);
     }
     free(copy);
     return found;
@@ -173,23 +180,23 @@ LoadedProfile *reading_load(Reading *reading, size_t first, size_t count) {
         return NULL;
     }
     if (reading->merge_contexts) {
-        group_functions(model, GROUP_CONTEXTS);
+        merge_contexts(model);
     }
     if (reading->folds.count &&
         !fold_functions(model, &reading->rules, &reading->folds, &reading->failure)) {
         return NULL;
     }
     if (reading->grouping != GROUP_NOTHING) {
-        group_functions(model, reading->grouping);
-    }
-    if (!reading->rewrites) {
+        profile->analysis =
+            analyse_groups(model, &reading->rules, profile->events.items[0], reading->grouping);
+    } else if (!reading->rewrites) {
         profile->analysis = analysis_new(model, &reading->rules, profile->events.items[0]);
     }
     return profile;
 }
 
 int reading_format(const Reading *reading, const char *const *formats, int choice) {
-    if (choice >= 0 || !writes_file(reading)) {
+    if (choice >= 0 || !reading_writes_file(reading)) {
         return choice >= 0 ? choice : 0;
     }
     const char *dot = strrchr(reading->output, '.');
@@ -202,7 +209,7 @@ int reading_format(const Reading *reading, const char *const *formats, int choic
 }
 
 FILE *reading_stream(Reading *reading) {
-    if (!writes_file(reading)) {
+    if (!reading_writes_file(reading)) {
         return output_stream = stdout;
     }
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
@@ -270,11 +277,12 @@ int reading_main(Reading *reading, void *settings, int count, char **arguments) 
          "the events to show, or 'all'; the first one ranks"},
         {"class", 0, ARGUMENT_LIST, &reading->classes, "NAME=PATTERN",
          "count these functions, and what they call, as a class"},
+        {"fold", 0, ARGUMENT_LIST, &reading->folds, "PATTERN",
+         "give these functions' costs to their callers"},
         {0},
     };
     const CommandOption shared[] = {
-        {"fold", 0, ARGUMENT_LIST, &reading->folds, "PATTERN",
-         "give these functions' costs to their callers"},
+
         {"merge-contexts", 0, ARGUMENT_FLAG, &reading->merge_contexts, NULL,
          "take f'2 and f'caller for f"},
         {"part", 0, ARGUMENT_RANGES, &reading->options.parts, "N[-M],...", "read only these parts"},

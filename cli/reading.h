@@ -42,6 +42,8 @@ LoadedProfile *reading_load(Reading *reading, size_t first, size_t count);
 // Prints the failure and returns the exit status for bad input.
 int reading_failed(Reading *reading);
 
+bool reading_writes_file(const Reading *reading);
+
 // The place in the NULL-ended `formats` of the one that the output's name ends in; 0 for standard
 // output; -1 if there is none. A `choice` that is not negative comes first.
 int reading_format(const Reading *reading, const char *const *formats, int choice);

@@ -3,13 +3,21 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 
-enum { BY_FUNCTION, BY_FILE, BY_OBJECT, BY_CLASS, BY_PART, BY_THREAD };
+enum {
+    BY_FUNCTION = GROUP_NOTHING,
+    BY_FILE = GROUP_FILES,
+    BY_OBJECT = GROUP_OBJECTS,
+    BY_CLASS,
+    BY_LAYER,
+    BY_PART,
+    BY_THREAD
+};
 
 typedef struct {
     ReportOptions options;
     int format, order, by;
     size_t width;
-    bool inclusive, tree, causes, source, machine_code;
+    bool inclusive, expand, tree, causes, source, machine_code;
     TextList callers, callees;
 } Settings;
 
@@ -28,7 +36,9 @@ static bool choose_view(Settings *settings) {
         [VIEW_CAUSES] = settings->causes,
         [VIEW_SOURCE] = settings->source,
         [VIEW_MACHINE_CODE] = settings->machine_code,
-        [VIEW_CLASSES] = settings->by == BY_CLASS,
+        [VIEW_CLASSES] = settings->by == BY_CLASS && !settings->expand,
+        [VIEW_LAYERS] = settings->by == BY_LAYER,
+        [VIEW_GROUPS] = settings->expand && settings->by != BY_LAYER,
         [VIEW_PARTS] = settings->by == BY_PART,
         [VIEW_THREADS] = settings->by == BY_THREAD,
     };
@@ -56,8 +66,10 @@ static int run(Reading *reading, void *data) {
     options->order = settings->inclusive ? ORDER_INCLUSIVE : (ReportOrder)settings->order;
     options->subject = "function";
     if (settings->by == BY_FILE || settings->by == BY_OBJECT) {
-        reading->grouping = settings->by == BY_FILE ? GROUP_FILES : GROUP_OBJECTS;
+        *(settings->expand ? &options->grouping : &reading->grouping) = (Grouping)settings->by;
         options->subject = settings->by == BY_FILE ? "file" : "object";
+    } else if (options->view == VIEW_GROUPS && settings->by != BY_CLASS) {
+        return usage_error(&reading->syntax, "--expand needs --by=file, --by=object or --by=class");
     }
     reading->options.slices = options->view == VIEW_PARTS || options->view == VIEW_THREADS;
     reading->options.detail = settings->machine_code ? DETAIL_ADDRESSES
@@ -88,8 +100,10 @@ int command_report(int count, char **arguments) {
         {"sort", 0, ARGUMENT_CHOICE, &settings.order, "self|inclusive|calls|name",
          "the order of the functions"},
         {"inclusive", 0, ARGUMENT_FLAG, &settings.inclusive, NULL, "the same as --sort=inclusive"},
-        {"by", 0, ARGUMENT_CHOICE, &settings.by, "function|file|object|class|part|thread",
+        {"by", 0, ARGUMENT_CHOICE, &settings.by, "function|file|object|class|layer|part|thread",
          "what a row stands for"},
+        {"expand", 0, ARGUMENT_FLAG, &settings.expand, NULL,
+         "list the functions of each file, object or class"},
         {"tree", 0, ARGUMENT_FLAG, &settings.tree, NULL, "the call tree"},
         {"inverted", 0, ARGUMENT_FLAG, &options->inverted, NULL,
          "the tree from self costs out to the callers"},

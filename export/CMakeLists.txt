@@ -1,15 +1,23 @@
 find_package(ZLIB REQUIRED)
 find_package(Zydis REQUIRED)
 pkg_check_modules(EXPORT_LIBRARIES REQUIRED IMPORTED_TARGET libgvc libcgraph json-c libelf)
-
-# Reading and analysis, apart from the views: the fuzzer builds just these.
-add_library(quern-reader STATIC
-  analysis.c causes.c classes.c cycles.c flow.c formula.c input.c lookup.c model.c names.c
-  reader.c reader_header.c reshape.c rules.c series.c stacks.c support.c text.c)
-target_link_libraries(quern-reader PUBLIC m PRIVATE ZLIB::ZLIB)
+find_path(QUERN_CHART_FOLDER chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
+          NO_CMAKE_FIND_ROOT_PATH DOC "The folder with Chart.js 3 or 4 as chart.min.js")
 
 add_library(quern-export STATIC
-  call_graph.c drawing.c json.c object_code.c picture.c report.c report_calls.c report_code.c
-  report_flat.c report_source.c report_summary.c sheet.c source.c)
+  # Reading
+  formula.c input.c lookup.c model.c reader.c reader_header.c reader_names.c series.c support.c text.c
+  # Analysis
+  analysis.c causes.c classes.c cycles.c diff.c flow.c matching.c names.c picture.c reshape.c
+  rules.c source.c stacks.c
+  # Views
+  assets.S call_graph.c colors.c diff_graph.c diff_report.c drawing.c flame.c html.c json.c merge.c
+  object_code.c report.c report_calls.c report_code.c report_flat.c report_groups.c
+  report_source.c report_summary.c sheet.c)
 target_link_libraries(quern-export
-  PUBLIC quern-reader PRIVATE quern PkgConfig::EXPORT_LIBRARIES Zydis::Zydis)
+  PUBLIC m PRIVATE quern PkgConfig::EXPORT_LIBRARIES Zydis::Zydis ZLIB::ZLIB)
+
+file(GLOB assets CONFIGURE_DEPENDS web/*)
+set_source_files_properties(assets.S PROPERTIES
+  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/web;${QUERN_CHART_FOLDER}"
+  OBJECT_DEPENDS "${assets};${QUERN_CHART_FOLDER}/chart.min.js")

@@ -82,6 +82,10 @@ Cost *analysis_part_classes(const Analysis *analysis);
 // The event that measures a class, or NO_ID.
 Id analysis_class_event(const Analysis *analysis, ClassId class_id);
 
+// Replaces the classes by those of `count` finer functions, each now part of group_of[function].
+void analysis_inherit_classes(Analysis *analysis, const ClassSplit *fine, const Cost *fine_self,
+                              const Id *group_of, size_t count);
+
 // The steps of analysis_new(), in order.
 void analysis_find_cycles(Analysis *analysis);
 void analysis_find_flow(Analysis *analysis);

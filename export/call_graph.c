@@ -1,5 +1,6 @@
 // What the boxes, arrows and legend of one profile's call graph say.
 #include "export/causes.h"
+#include "export/colors.h"
 #include "export/drawing.h"
 #include "export/names.h"
 
@@ -46,7 +47,7 @@ static void describe_node(const void *context, Id function, NodeLook *look) {
     look->border = class_color(class_id).strong;
     tint(look->fill, look->border,
          (class_id == CLASS_MUTATOR ? 0.04 : 0.22) + 0.4 * look->emphasis);
-    fputs(cycle ? "<br/>≤ " : "<br/>", look->lines);
+    fputs(cycle ? "≤ " : "", look->lines);
     write_cost(graph, look->lines, inclusive);
     fputs(graph->absolute ? " total<br/>" : " total · ", look->lines);
     write_cost(graph, look->lines, self);
@@ -120,8 +121,7 @@ static void style_link(const void *context, const PictureLink *link, Id callee, 
 }
 
 static void write_class_row(const CallGraph *graph, FILE *rows, ClassId class_id) {
-    static const char *const long_names[] = {"own code", "allocation", "realloc",
-                                             "minor collection", "major collection"};
+
     const Analysis *analysis = graph->analysis;
     const char *color = class_color(class_id).strong;
     double share = analysis_class_share(analysis, class_id);
@@ -130,24 +130,23 @@ static void write_class_row(const CallGraph *graph, FILE *rows, ClassId class_id
             "<tr><td bgcolor=\"%s\" width=\"14\" height=\"14\" fixedsize=\"true\"></td>"
             "<td align=\"left\"> ",
             color);
-    text_write(rows,
-               class_id < BUILTIN_CLASSES ? long_names[class_id] : analysis->rules->names[class_id],
-               ESCAPE_GRAPHVIZ);
-    fputs("</td><td align=\"right\"><b>", rows);
+    text_write(rows, class_title(analysis->rules, class_id), ESCAPE_GRAPHVIZ);
+    fputs(" </td><td align=\"right\"><b>", rows);
     write_cost(graph, rows, analysis->classes.totals[class_id]);
-    fprintf(rows,
-            "</b></td><td align=\"left\" width=\"%d\"><table border=\"0\" cellspacing=\"0\" "
-            "cellpadding=\"0\" align=\"left\" fixedsize=\"true\" width=\"%d\" height=\"10\"><tr>"
-            "<td bgcolor=\"%s\"></td></tr></table></td></tr>\n",
-            BAR_POINTS + 4, width + 2, share > 0 ? color : "#ffffff");
+    fprintf(
+        rows,
+        "</b></td><td align=\"left\"><table border=\"0\" cellspacing=\"0\" cellpadding=\"0\"><tr>"
+        "<td width=\"6\"></td><td bgcolor=\"%s\" width=\"%d\" height=\"11\" "
+        "fixedsize=\"true\"></td>"
+        "<td width=\"%d\"></td></tr></table></td></tr>\n",
+        share > 0 ? color : "#ffffff", width, BAR_POINTS + 1 - width);
 }
 
 static void write_legend(const void *context, FILE *rows) {
     const CallGraph *graph = context;
     const Analysis *analysis = graph->analysis;
     const Model *model = analysis->model;
-    const ModelPart *part = &model->parts.items[model->parts.count - 1];
-    legend_line(rows, *part->command ? part->command : name_of_path(part->path), true);
+    legend_line(rows, model_title(model), true);
     char *total =
         export_format("%s %s in all%s", exact_cost(analysis, analysis->total).text,
                       counts_time(analysis) ? "of time" : model->events.items[analysis->event].name,

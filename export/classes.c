@@ -75,6 +75,24 @@ static bool find_class_events(const Analysis *analysis, Id *events) {
     return any;
 }
 
+// Adds a function's self cost to the totals, and returns the class that has most of it.
+static ClassId split_function(const Analysis *analysis, const Id *events, Id function,
+                              Cost *totals) {
+    size_t count = analysis->classes.count;
+    Cost split[MAX_CLASSES];
+    memset(split, 0, count * sizeof *split);
+    add_split(analysis, events, ROWS_FUNCTION, function, function, split);
+    const float *mix = analysis->classes.mix + function * count;
+    ClassId largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        totals[i] += split[i];
+        if (split[i] != split[largest] ? split[i] > split[largest] : mix[i] > mix[largest]) {
+            largest = i;
+        }
+    }
+    return largest;
+}
+
 void analysis_split_classes(Analysis *analysis) {
     const Model *model = analysis->model;
     size_t functions = model->functions.count, count = analysis->rules->count;
@@ -96,17 +114,7 @@ void analysis_split_classes(Analysis *analysis) {
                     classes->from_events
                         ? class_by_user(analysis->rules, model->functions.items[function].name)
                         : named);
-        Cost split[MAX_CLASSES];
-        memset(split, 0, count * sizeof *split);
-        add_split(analysis, events, ROWS_FUNCTION, function, function, split);
-        const float *mix = classes->mix + function * count;
-        ClassId largest = 0;
-        for (size_t i = 0; i < count; i++) {
-            classes->totals[i] += split[i];
-            if (split[i] != split[largest] ? split[i] > split[largest] : mix[i] > mix[largest]) {
-                largest = i;
-            }
-        }
+        ClassId largest = split_function(analysis, events, function, classes->totals);
         classes->main[function] = classes->from_events && named != NO_CLASS ? named : largest;
     }
     for (Id id = 0; id < model->edges.count; id++) {
@@ -116,6 +124,32 @@ void analysis_split_classes(Analysis *analysis) {
             classes->entries[inner] += edge->calls;
         }
     }
+}
+
+void analysis_inherit_classes(Analysis *analysis, const ClassSplit *fine, const Cost *fine_self,
+                              const Id *group_of, size_t count) {
+    ClassSplit *classes = &analysis->classes;
+    size_t groups = analysis->model->functions.count;
+    double *sums = export_zeroed(groups * classes->count, sizeof *sums);
+    for (Id function = 0; function < count; function++) {
+        double weight = cost_share(fine_self[function], analysis->self[group_of[function]]);
+        for (size_t i = 0; i < classes->count; i++) {
+            sums[group_of[function] * classes->count + i] +=
+                weight * fine->mix[function * classes->count + i];
+        }
+    }
+    for (size_t i = 0; i < groups * classes->count; i++) {
+        classes->mix[i] = (float)sums[i];
+    }
+    free(sums);
+    Id events[BUILTIN_CLASSES];
+    find_class_events(analysis, events);
+    for (Id group = 0; group < groups; group++) {
+        classes->named[group] = NO_CLASS;
+        classes->main[group] = split_function(analysis, events, group, classes->totals);
+    }
+    memcpy(classes->totals, fine->totals, sizeof classes->totals);
+    memcpy(classes->entries, fine->entries, sizeof classes->entries);
 }
 
 double analysis_class_share(const Analysis *analysis, ClassId class_id) {

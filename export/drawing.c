@@ -7,6 +7,9 @@
 
 enum { NAME_WIDTH = 40, CONTEXT_WIDTH = 32, LEGEND_WIDTH = 80 };
 
+// Lines of one cell stand too close for an underscore to show.
+#define NEXT_ROW "</td></tr><tr><td>"
+
 const char *const DRAWING_FORMATS[] = {"dot", "svg", "png", "pdf", NULL};
 
 static const char FONT[] = "DejaVu Sans,Verdana,sans-serif";
@@ -36,15 +39,6 @@ static void set_markup(void *object, const char *name, TextBuffer *buffer) {
     free(buffer->text);
 }
 
-void tint(char fill[8], const char *color, double strength) {
-    unsigned long strong = strtoul(color + 1, NULL, 16), mixed = 0;
-    for (int shift = 0; shift < 24; shift += 8) {
-        double channel = 255 - (double)(255 - (strong >> shift & 255)) * fmin(1, fmax(0, strength));
-        mixed |= (unsigned long)channel << shift;
-    }
-    snprintf(fill, 8, "#%06lx", mixed & 0xffffff);
-}
-
 static void write_shortened(FILE *stream, const char *name, size_t length, size_t width) {
     char *part = export_check(strndup(name, length)), *brief = name_shortened(part, width);
     // Graphviz rejects an element with no text in it.
@@ -67,17 +61,20 @@ static void write_heading(FILE *label, const ModelFunction *function, double siz
     own += name[own] && name[own + 1] >= '0' && name[own + 1] <= '9' && name[own + 2] != 'x'
                ? 1 + strspn(name + own + 1, "0123456789")
                : 0;
-    fprintf(label, "<font point-size=\"%.0f\"><b>", size);
+    fprintf(label,
+            "<table border=\"0\" cellspacing=\"0\" cellpadding=\"1\"><tr><td><font "
+            "point-size=\"%.0f\"><b>",
+            size);
     write_shortened(label, name, own, NAME_WIDTH);
     fputs("</b></font>", label);
     const char *place = name_of_path(function->file);
     place = *place ? place : name_of_path(function->object);
     if (name[own] == '\'') {
-        fputs("<br/><font color=\"#666666\" point-size=\"9\">from ", label);
+        fputs(NEXT_ROW "<font color=\"#666666\" point-size=\"9\">from ", label);
         write_shortened(label, name + own + 1, name_without_context(name + own + 1), CONTEXT_WIDTH);
         fputs("</font>", label);
     } else if (*place && (is_shared || strncmp(name, "0x", 2) == 0)) {
-        fputs("<br/><font color=\"#666666\" point-size=\"9\">", label);
+        fputs(NEXT_ROW "<font color=\"#666666\" point-size=\"9\">", label);
         write_shortened(label, place, strlen(place), CONTEXT_WIDTH);
         fputs("</font>", label);
     }
@@ -110,7 +107,7 @@ static Agnode_t *add_node(Agraph_t *graph, const Analysis *analysis, const Drawi
     NodeLook look = {.lines = text_open(&lines), .tooltip = text_open(&details)};
     style->node(style->context, id, &look);
     write_heading(text_open(&label), function, 12 + 9 * fmin(1, look.emphasis), is_shared);
-    fputs(text_close(&lines), label.stream);
+    fprintf(label.stream, NEXT_ROW "%s</td></tr></table>", text_close(&lines));
     set_markup(node, "label", &label);
     set_tooltip(node, function, text_close(&details));
     set(node, "id", key);
@@ -190,7 +187,7 @@ static Agraph_t *open_graph(void) {
         {AGNODE, "fontsize", "11"},
         {AGNODE, "shape", "box"},
         {AGNODE, "style", "rounded,filled"},
-        {AGNODE, "margin", "0.14,0.07"},
+        {AGNODE, "margin", "0.1,0.04"},
         {AGNODE, "penwidth", "1.5"},
         {AGEDGE, "fontname", FONT},
         {AGEDGE, "fontsize", "10"},
@@ -246,10 +243,13 @@ static bool render(Agraph_t *graph, const char *format, FILE *stream, Failure *f
 
 bool draw_picture(const Analysis *analysis, const PictureOptions *options,
                   const DrawingStyle *style, const char *format, FILE *stream, Failure *failure) {
-    Picture picture;
-    bool done = compose_picture(analysis, options, &picture, failure);
+    if (!check_patterns(analysis->model, &options->focus, failure)) {
+        return false;
+    }
+    Picture picture = compose_picture(analysis, options);
+    bool done = true;
     size_t count = picture.functions.count;
-    if (done && count > MAX_LAID_OUT_NODES && strcmp(format, "dot") != 0) {
+    if (count > MAX_LAID_OUT_NODES && strcmp(format, "dot") != 0) {
         done = export_fail(failure,
                            "%zu functions are too many to lay out (the limit is %d); raise "
                            "--threshold, lower --max-nodes, or write a .dot file",

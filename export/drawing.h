@@ -11,7 +11,7 @@ typedef struct {
     char fill[8];
     const char *border;
     double emphasis; // 0 to 1
-    FILE *lines;     // label markup under the name; each line starts with <br/>
+    FILE *lines;     // label markup under the name
     FILE *tooltip;   // plain text after the name
 } NodeLook;
 
@@ -39,8 +39,6 @@ bool draw_picture(const Analysis *analysis, const PictureOptions *options,
 
 // For styles
 void legend_line(FILE *rows, const char *text, bool is_title);
-// Sets `fill` to a colour between white and "#rrggbb".
-void tint(char fill[8], const char *color, double strength);
 
 // The call graph of one profile.
 bool draw_call_graph(const Analysis *analysis, const PictureOptions *options, bool absolute,

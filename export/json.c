@@ -39,7 +39,7 @@ static void start_value(JsonOut *json, const char *key) {
     if (json->needs_comma) {
         fputc_unlocked(',', json->stream);
     }
-    if (json->depth && json->depth <= SPREAD_DEPTH) {
+    if (json->depth && json->depth <= SPREAD_DEPTH && !json->compact) {
         fputs_unlocked(json->depth == 1 ? "\n  " : "\n    ", json->stream);
     }
     if (key) {
@@ -61,7 +61,7 @@ void out_open(JsonOut *json, const char *key, char bracket) {
 }
 
 void out_close(JsonOut *json, char bracket) {
-    if (json->needs_comma && json->depth <= SPREAD_DEPTH) {
+    if (json->needs_comma && json->depth <= SPREAD_DEPTH && !json->compact) {
         fputs_unlocked(json->depth == 1 ? "\n" : "\n  ", json->stream);
     }
     fputc_unlocked(bracket, json->stream);

@@ -11,6 +11,7 @@ typedef struct {
     struct json_object *quoter;
     size_t depth;
     bool needs_comma;
+    bool compact; // no line breaks
 } JsonOut;
 
 JsonOut out_json(FILE *stream);

@@ -81,6 +81,11 @@ void model_remark(Model *model, TextList *list, const char *format, ...) {
     VECTOR_PUSH(*list, model_text(model, remark.message));
 }
 
+const char *model_title(const Model *model) {
+    const ModelPart *last = &model->parts.items[model->parts.count - 1];
+    return *last->command ? last->command : basename(last->path);
+}
+
 size_t model_row_count(const Model *model, RowKind kind) {
     const size_t counts[ROWS_KINDS] = {model->functions.count, model->edges.count,
                                        model->sites.count, model->parts.count, model->slices.count};
@@ -119,6 +124,16 @@ bool model_event_is_time(const ModelEvent *event) {
     size_t length = strlen(event->name);
     return strcmp(event->name, "ns") == 0 ||
            (length >= 2 && strcmp(event->name + length - 2, "Ns") == 0);
+}
+
+uint64_t model_sample_cost(const Model *model, const ModelEvent *event) {
+    if (model_event_is_time(event)) {
+        return model->sample_period;
+    }
+    // gperftools counts samples, and Go samples at 100 Hz.
+    return strcmp(event->name, "Hits") == 0 || strcasecmp(event->name, "samples") == 0 ? 1
+           : strcmp(event->name, "cpu(ms)") == 0                                       ? 10
+                                                                                       : 0;
 }
 
 Id model_event(Model *model, const char *name) {
@@ -168,18 +183,24 @@ Id model_edge(Model *model, Id caller, Id callee) {
     return add_costs(model, ROWS_EDGE, VECTOR_PUSH(model->edges, (ModelEdge){caller, callee, 0}));
 }
 
+static void add_saturating(uint64_t *sum, uint64_t more) {
+    if (__builtin_add_overflow(*sum, more, sum)) {
+        *sum = UINT64_MAX;
+    }
+}
+
 Id model_site(Model *model, ModelSite site) {
     uint64_t place = (uint64_t)site.function << 32 | (uint64_t)site.line << 2 | site.kind;
-    uint64_t hash =
-        lookup_mix(lookup_mix(place, site.address), lookup_mix((uintptr_t)site.file, site.target));
+    uint64_t hash = lookup_mix(lookup_mix(place, site.address),
+                               lookup_mix((uintptr_t)site.file + site.target_line, site.target));
     for (Probe probe = lookup_probe(&model->site_lookup, hash); lookup_next(&probe);) {
         ModelSite *known = &model->sites.items[probe.id];
         if (known->function == site.function && known->line == site.line &&
             known->kind == site.kind && known->address == site.address &&
-            known->file == site.file && known->target == site.target) {
-            if (__builtin_add_overflow(known->count, site.count, &known->count)) {
-                known->count = UINT64_MAX;
-            }
+            known->file == site.file && known->target == site.target &&
+            known->target_line == site.target_line && known->target_file == site.target_file) {
+            add_saturating(&known->count, site.count);
+            add_saturating(&known->executed, site.executed);
             return probe.id;
         }
     }
@@ -223,7 +244,7 @@ static Model take_rows(Model *model) {
     return old;
 }
 
-void model_regroup(Model *model, const ModelFunction *identities) {
+Id *model_regroup(Model *model, const ModelFunction *identities) {
     Model old = take_rows(model);
     Id *renamed = export_zeroed(old.functions.count, sizeof *renamed);
     for (Id row = 0; row < old.functions.count; row++) {
@@ -264,7 +285,7 @@ void model_regroup(Model *model, const ModelFunction *identities) {
             carry_costs(model, &old, ROWS_SLICE, model_add_slice(model, slice), row);
         }
     }
-    free(renamed);
     free_rows(&old);
     model_seal(model);
+    return renamed;
 }

@@ -40,6 +40,10 @@ typedef struct {
     uint64_t count;  // calls made, or jumps taken; saturates
     Id function;
     uint32_t line : 30, kind : 2;
+    // Jumps only.
+    const char *target_file;
+    uint64_t executed; // of a branch: taken or not; saturates
+    uint32_t target_line;
 } ModelSite;
 
 enum { MAX_LINE_NUMBER = (1 << 30) - 1 };
@@ -59,6 +63,9 @@ typedef struct {
     const char *name, *formula, *description;
 } EventDefinition;
 
+// The "desc:" line by which a merged profile owns up to an input that was cut short.
+#define INCOMPLETE_DESCRIPTION "Incomplete: made from a profile that was cut short"
+
 typedef struct {
     VECTOR(ModelEvent) events;
     VECTOR(ModelFunction) functions;
@@ -70,7 +77,7 @@ typedef struct {
     TextList warnings;      // what is wrong with the input, though it could be read
     TextList notes;         // what was read, where that is more than was named
     uint64_t sample_period; // in nanoseconds; 0 if time was not sampled
-    bool incomplete, has_addresses;
+    bool incomplete, has_addresses, has_mixed_events;
 
     size_t column_capacity[ROWS_KINDS];
     Lookup function_lookup, edge_lookup, site_lookup, text_lookup;
@@ -88,26 +95,32 @@ const char *model_text(Model *model, const char *text);
 void model_remark(Model *model, TextList *list, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+// The command that was profiled, or else the file's name.
+const char *model_title(const Model *model);
 size_t model_row_count(const Model *model, RowKind kind);
 // NO_ID if there is none.
 Id model_find_event(const Model *model, const char *name);
 // Whether the event counts nanoseconds.
 bool model_event_is_time(const ModelEvent *event);
 
+// The cost that one sample stands for, or 0 if the event is not known to be sampled.
+uint64_t model_sample_cost(const Model *model, const ModelEvent *event);
+
 // These find the row, or add it with no cost. Their strings must be interned.
 Id model_event(Model *model, const char *name); // NO_ID past MAX_EVENTS
 Id model_function(Model *model, ModelFunction function);
 Id model_edge(Model *model, Id caller, Id callee);
-Id model_site(Model *model, ModelSite site); // adds site.count to the row's
+Id model_site(Model *model, ModelSite site); // adds the counts to the row's
 
 Id model_add_part(Model *model, ModelPart part);
 Id model_add_slice(Model *model, ModelSlice slice);
 
-// Frees the indexes of a model that gets no more rows until model_regroup().
+// Frees the indexes of a model that gets no more rows, but by model_regroup().
 void model_seal(Model *model);
 // Lets a sealed model take edges again.
 void model_reopen_edges(Model *model);
 
 // Gives each function the identity that the array holds for it. Functions that
-// come to share one are added up. One with a NULL name is dropped.
-void model_regroup(Model *model, const ModelFunction *identities);
+// come to share one are added up. One with a NULL name is dropped. Returns the new id of each
+// old function, which the caller frees.
+Id *model_regroup(Model *model, const ModelFunction *identities);

@@ -22,16 +22,25 @@ size_t name_without_context(const char *name) {
     return strlen(name);
 }
 
+// The length of a suffix such as ".isra.0" that a compiler gives to a copy of a function, or 0.
+static size_t clone_suffix(const char *at) {
+    static const char *const marks[] = {".part.",     ".isra.", ".constprop.",
+                                        ".lto_priv.", ".llvm.", ".cold"};
+    for (size_t i = 0; *at == '.' && i < COUNT_OF(marks); i++) {
+        size_t length = strlen(marks[i]);
+        if (strncmp(at, marks[i], length) == 0 && !isalpha((unsigned char)at[length])) {
+            return length + strspn(at + length, "0123456789");
+        }
+    }
+    return 0;
+}
+
 size_t name_stem(const char *name) {
     const char *end = name + name_without_context(name);
     for (const char *at = name; (at += strcspn(at, "(@.'")) < end; at++) {
         bool parameters = *at == '(' && at > name && !strchr(" .:<", at[-1]) &&
                           !(at[1] == ')' && follows(name, at, "operator"));
-        bool clone =
-            *at == '.' && (strncmp(at, ".part.", 6) == 0 || strncmp(at, ".isra.", 6) == 0 ||
-                           strncmp(at, ".constprop.", 11) == 0 ||
-                           strncmp(at, ".lto_priv.", 10) == 0 || strncmp(at, ".cold", 5) == 0);
-        if (parameters || clone || (*at == '@' && at > name && at[-1] != ' ')) {
+        if (parameters || clone_suffix(at) || (*at == '@' && at > name && at[-1] != ' ')) {
             return at - name;
         }
     }
@@ -59,6 +68,29 @@ bool name_matches_any(const TextList *patterns, const char *name) {
         }
     }
     return false;
+}
+
+bool check_patterns(const Model *model, const TextList *patterns, Failure *failure) {
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *pattern = patterns->items[i], *closest = NULL;
+        Id id = 0;
+        for (;
+             id < model->functions.count && !name_matches(pattern, model->functions.items[id].name);
+             id++) {
+            const char *name = model->functions.items[id].name;
+            if (strcasestr(name, pattern) && (!closest || strlen(name) < strlen(closest))) {
+                closest = name;
+            }
+        }
+        if (id == model->functions.count) {
+            return closest
+                       ? export_fail(failure,
+                                     "no function matches '%s'; did you mean '%.200s', or '*%s*'?",
+                                     pattern, closest, pattern)
+                       : export_fail(failure, "no function matches '%s'", pattern);
+        }
+    }
+    return true;
 }
 
 // The matching bracket, or NULL.
@@ -108,6 +140,37 @@ static void drop_rust_hash(char *name) {
     if (hash && strncmp(hash, "::h", 3) == 0 && !hash[3 + strspn(hash + 3, "0123456789abcdef")]) {
         *hash = '\0';
     }
+}
+
+char *name_without_lines(const char *name) {
+    char *result = export_check(strdup(name)), *out = result;
+    for (const char *at = name; *at;) {
+        *out++ = *at++;
+        if (at[-1] == ':' && isdigit((unsigned char)*at) && !follows(name, at, "::")) {
+            at += strspn(at, "0123456789-");
+        }
+    }
+    *out = '\0';
+    return result;
+}
+
+char *name_across_builds(const char *name) {
+    char *result = name_without_lines(name), *out = result;
+    for (const char *at = result; *at;) {
+        // Demangled, a suffix reads " [clone .isra.0]". Quern tells namesakes apart by "
+        // [file:line]".
+        const char *end = at[0] == ' ' && at[1] == '[' ? strpbrk(at + 2, "[]") : NULL;
+        if (end && *end == ']' && (end[-1] == ':' || strncmp(at, " [clone ", 8) == 0)) {
+            at = end + 1;
+        } else if (clone_suffix(at)) {
+            at += clone_suffix(at);
+        } else {
+            *out++ = *at++;
+        }
+    }
+    *out = '\0';
+    drop_rust_hash(result);
+    return result;
 }
 
 char *name_shortened(const char *name, size_t width) {

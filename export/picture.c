@@ -70,7 +70,7 @@ static void mark_reach(const Composer *composer, const IdList *starts, bool upwa
     free(queue.items);
 }
 
-static bool weigh_functions(Composer *composer, Failure *failure) {
+static void weigh_functions(Composer *composer) {
     const Analysis *analysis = composer->analysis;
     const PictureOptions *options = composer->options;
     const Model *model = analysis->model;
@@ -83,9 +83,6 @@ static bool weigh_functions(Composer *composer, Failure *failure) {
             composer->whole += (focused ? analysis->flow.through : analysis->flow.root)[function];
         }
         composer->weight[function] = options->focus.count ? 0 : analysis->flow.through[function];
-    }
-    if (options->focus.count && !starts.count) {
-        return export_fail(failure, "no function matches '%s'", options->focus.items[0]);
     }
     if (options->focus.count) {
         weigh_side(composer, false);
@@ -103,7 +100,6 @@ static bool weigh_functions(Composer *composer, Failure *failure) {
         free(reached);
     }
     free(starts.items);
-    return true;
 }
 
 // When not all can be drawn, a function counts for the cost that ends in it or
@@ -158,7 +154,6 @@ static void choose_nodes(Composer *composer) {
         chosen->count = options->max_nodes;
     }
     export_sort(chosen->items, chosen->count, sizeof(Id), compare_ranks, analysis->rank);
-    memset(composer->node_of, 0xff, count * sizeof(Id));
     for (Id node = 0; node < chosen->count; node++) {
         composer->node_of[chosen->items[node]] = node;
     }
@@ -262,26 +257,22 @@ static void choose_links(Composer *composer) {
     free(kept);
 }
 
-bool compose_picture(const Analysis *analysis, const PictureOptions *options, Picture *picture,
-                     Failure *failure) {
+Picture compose_picture(const Analysis *analysis, const PictureOptions *options) {
     size_t count = analysis->model->functions.count;
-    *picture = (Picture){.focused = export_zeroed(count, sizeof(bool))};
-    Composer composer = {analysis, options,
-                         picture,  export_zeroed(count, sizeof(double)),
-                         0,        export_zeroed(count, sizeof(Id))};
-    bool done = weigh_functions(&composer, failure);
-    if (done) {
-        choose_nodes(&composer);
-        double *mass = export_zeroed(count, sizeof *mass);
-        for (Id node = 0; node < picture->functions.count; node++) {
-            link_callers(&composer, node, mass);
-        }
-        free(mass);
-        choose_links(&composer);
+    Picture picture = {.focused = export_zeroed(count, sizeof(bool))};
+    Composer composer = {
+        analysis, options, &picture, export_zeroed(count, sizeof(double)), 0, export_no_ids(count)};
+    weigh_functions(&composer);
+    choose_nodes(&composer);
+    double *mass = export_zeroed(count, sizeof *mass);
+    for (Id node = 0; node < picture.functions.count; node++) {
+        link_callers(&composer, node, mass);
     }
+    choose_links(&composer);
+    free(mass);
     free(composer.weight);
     free(composer.node_of);
-    return done;
+    return picture;
 }
 
 void picture_free(Picture *picture) {

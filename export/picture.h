@@ -33,6 +33,5 @@ typedef struct {
     bool *focused; // by function
 } Picture;
 
-bool compose_picture(const Analysis *analysis, const PictureOptions *options, Picture *picture,
-                     Failure *failure);
+Picture compose_picture(const Analysis *analysis, const PictureOptions *options);
 void picture_free(Picture *picture);

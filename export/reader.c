@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define NO_NUMBER UINT64_MAX
-
 enum { QUOTED_BYTES = 60, SAFE_DECIMAL_DIGITS = 19 };
 
 const char *reader_fail(Reader *reader, const char *format, ...) {
@@ -175,121 +173,6 @@ const char *reader_text(Reader *reader, const char *start, const char *end) {
     return model_intern(reader->model, start, end - start);
 }
 
-// Names
-
-static Alias *find_alias(AliasTable *table, uint64_t number) {
-    if (number < table->dense_size && table->dense[number].name) {
-        return &table->dense[number];
-    }
-    for (Probe probe = lookup_probe(&table->sparse_lookup, lookup_mix(number, 0));
-         lookup_next(&probe);) {
-        if (table->sparse.items[probe.id].number == number) {
-            return &table->sparse.items[probe.id].alias;
-        }
-    }
-    return NULL;
-}
-
-static void define_alias(AliasTable *table, uint64_t number, Alias alias) {
-    Alias *known = find_alias(table, number);
-    if (known) {
-        *known = alias;
-        return;
-    }
-    // The array may grow only in step with the file, whatever numbers that uses.
-    if (number >= table->dense_size && number < 8 * table->defined + 4096) {
-        size_t size = number + number / 4 + 64;
-        table->dense = export_resize(table->dense, size, sizeof(Alias));
-        memset(table->dense + table->dense_size, 0, (size - table->dense_size) * sizeof(Alias));
-        table->dense_size = size;
-    }
-    table->defined++;
-    if (number < table->dense_size) {
-        table->dense[number] = alias;
-    } else {
-        lookup_insert(&table->sparse_lookup, lookup_mix(number, 0),
-                      VECTOR_PUSH(table->sparse, (SparseAlias){number, alias}));
-    }
-}
-
-static void free_aliases(AliasTable *table) {
-    free(table->dense);
-    free(table->sparse.items);
-    lookup_clear(&table->sparse_lookup);
-}
-
-static bool starts_with_number(const char *at) {
-    if (at[0] != '(' || !is_digit(at[1])) {
-        return false;
-    }
-    for (at += 2; is_digit(*at) || isxdigit((unsigned char)*at) || *at == 'x';) {
-        at++;
-    }
-    return *at == ')';
-}
-
-// "NAME", "(NUMBER) NAME" or "(NUMBER)".
-static const char *read_name(Reader *reader, const char *at, AliasTable *table, Alias *alias,
-                             uint64_t *number) {
-    at = skip_blanks(at);
-    *number = NO_NUMBER;
-    bool numbered = starts_with_number(at);
-    if (numbered) {
-        if (!(at = read_number(reader, at + 1, number, ')'))) {
-            return NULL;
-        }
-        at = skip_blanks(at + 1);
-        if (*at == '\n') {
-            const Alias *known = find_alias(table, *number);
-            if (!known) {
-                return reader_fail(reader, "undefined %s id %" PRIu64, table->kind, *number);
-            }
-            *alias = *known;
-            return at;
-        }
-    }
-    const char *end = line_end(at), *name = reader_text(reader, at, end);
-    if (!name) {
-        return NULL;
-    }
-    *alias = (Alias){name, NO_ID};
-    if (numbered) {
-        define_alias(table, *number, *alias);
-    }
-    return end;
-}
-
-static const char *read_place(Reader *reader, const char *at, AliasTable *table,
-                              const char **place) {
-    Alias alias;
-    uint64_t number;
-    if ((at = read_name(reader, at, table, &alias, &number)) && place) {
-        *place = alias.name;
-    }
-    return at;
-}
-
-// Functions enter the model only when a cost needs them, so a file may declare
-// names up front, and give object, file and name in any order.
-static Id resolve_function(Reader *reader, const char *object, const char *file, Alias alias,
-                           uint64_t number) {
-    Model *model = reader->model;
-    if (alias.function != NO_ID) {
-        const ModelFunction *last = &model->functions.items[alias.function];
-        if (last->object == object && last->file == file) {
-            return alias.function;
-        }
-    }
-    Id function = model_function(model, (ModelFunction){object, file, alias.name});
-    Alias *stored = number == NO_NUMBER ? NULL : find_alias(&reader->names, number);
-    if (stored && stored->name == alias.name) {
-        stored->function = function;
-    }
-    return function;
-}
-
-// Costs
-
 static void add_costs(Reader *reader, RowKind kind, Id row, const Cost *costs, size_t count) {
     for (size_t i = 0; i < count; i++) {
         reader->model->events.items[reader->events[i]].costs[kind][row] += costs[i];
@@ -350,9 +233,9 @@ static void add_call(Reader *reader, const Cost *costs, size_t count) {
     // "cob=" and "cfi=" last for one call; a repeated "calls=" means the same callee.
     if (reader->callee == NO_ID) {
         reader->callee =
-            resolve_function(reader, reader->called_object ? reader->called_object : reader->object,
-                             reader->called_file ? reader->called_file : reader->file,
-                             reader->called_name, reader->called_number);
+            reader_function(reader, reader->called_object ? reader->called_object : reader->object,
+                            reader->called_file ? reader->called_file : reader->file,
+                            reader->called_name, reader->called_number);
     }
     Id edge = model_edge(reader->model, reader->function, reader->callee);
     reader->model->edges.items[edge].calls += reader->call_count;
@@ -389,8 +272,8 @@ static inline const char *read_cost_line(Reader *reader, const char *line, Cost 
         return NULL;
     }
     if (__builtin_expect(reader->function == NO_ID, 0) && reader->part != NO_ID) {
-        reader->function = resolve_function(reader, reader->object, reader->function_file,
-                                            reader->name, reader->name_number);
+        reader->function = reader_function(reader, reader->object, reader->function_file,
+                                           reader->name, reader->name_number);
     }
     if (reader->call_line) {
         if (reader->function != NO_ID) {
@@ -423,8 +306,10 @@ static const char *read_calls(Reader *reader, const char *at) {
 
 // The specification has "jcnd=EXECUTED TAKEN"; Callgrind writes "jcnd=TAKEN/EXECUTED".
 static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
-    uint64_t taken, other, target[MAX_POSITIONS + 1];
-    if (!(at = read_number(reader, skip_blanks(at), &taken, '/'))) {
+    ModelSite jump = {.kind = kind,
+                      .target_file = reader->jump_file ? reader->jump_file : reader->file};
+    reader->jump_file = NULL;
+    if (!(at = read_number(reader, skip_blanks(at), &jump.count, '/'))) {
         return NULL;
     }
     if (reader->options->detail != DETAIL_ADDRESSES) {
@@ -432,16 +317,19 @@ static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
     }
     if (kind == SITE_BRANCH) {
         bool slash = *at == '/';
-        if (!(at = read_number(reader, skip_blanks(at + slash), slash ? &other : &taken, '\n'))) {
-            return NULL;
-        }
+        jump.executed = jump.count;
+        at = read_number(reader, skip_blanks(at + slash), slash ? &jump.executed : &jump.count,
+                         '\n');
     }
+    uint64_t target[MAX_POSITIONS + 1];
     memcpy(target, reader->positions, sizeof target);
-    if (!(at = read_positions(reader, skip_blanks(at), target))) {
+    if (!at || !(at = read_positions(reader, skip_blanks(at), target))) {
         return NULL;
     }
-    reader->jump =
-        (ModelSite){.kind = kind, .count = taken, .target = target[reader->address_column]};
+    jump.target = target[reader->address_column];
+    jump.target_line =
+        target[reader->line_column] <= MAX_LINE_NUMBER ? target[reader->line_column] : 0;
+    reader->jump = jump;
     reader->jump_pending = reader->part != NO_ID;
     return line_end(at);
 }
@@ -456,29 +344,30 @@ static const char *read_specification(Reader *reader, const char *line, uint64_t
     switch (key) {
     case KEY2('o', 'b'):
         reader_leave_function(reader);
-        return read_place(reader, at, &reader->objects, &reader->object);
+        return reader_place(reader, at, &reader->objects, &reader->object);
     case KEY2('f', 'l'):
         reader_leave_function(reader);
-        at = read_place(reader, at, &reader->files, &reader->function_file);
+        at = reader_place(reader, at, &reader->files, &reader->function_file);
         reader->file = reader->function_file;
         return at;
     case KEY2('f', 'i'):
     case KEY2('f', 'e'):
-        return read_place(reader, at, &reader->files, &reader->file);
+        return reader_place(reader, at, &reader->files, &reader->file);
     case KEY2('f', 'n'):
         reader_leave_function(reader);
         reader->file = reader->function_file;
-        return read_name(reader, at, &reader->names, &reader->name, &reader->name_number);
+        return reader_name(reader, at, &reader->names, &reader->name, &reader->name_number);
     case KEY3('c', 'o', 'b'):
         reader->callee = NO_ID;
-        return read_place(reader, at, &reader->objects, &reader->called_object);
+        return reader_place(reader, at, &reader->objects, &reader->called_object);
     case KEY3('c', 'f', 'i'):
     case KEY3('c', 'f', 'l'):
         reader->callee = NO_ID;
-        return read_place(reader, at, &reader->files, &reader->called_file);
+        return reader_place(reader, at, &reader->files, &reader->called_file);
     case KEY3('c', 'f', 'n'):
         reader->callee = NO_ID;
-        return read_name(reader, at, &reader->names, &reader->called_name, &reader->called_number);
+        return reader_name(reader, at, &reader->names, &reader->called_name,
+                           &reader->called_number);
     case KEY2(KEY4('c', 'a', 'l', 'l'), 's'):
         return read_calls(reader, at);
     case KEY4('j', 'u', 'm', 'p'):
@@ -487,10 +376,10 @@ static const char *read_specification(Reader *reader, const char *line, uint64_t
         return read_jump(reader, at, SITE_BRANCH);
     // The rest carry no cost, but the names among them may define ids.
     case KEY3('j', 'f', 'i'):
-        return read_place(reader, at, &reader->files, NULL);
+        return reader_place(reader, at, &reader->files, &reader->jump_file);
     case KEY3('j', 'f', 'n'):
     case KEY4('f', 'r', 'f', 'n'):
-        return read_place(reader, at, &reader->names, NULL);
+        return reader_place(reader, at, &reader->names, NULL);
     case KEY3('r', 'e', 'c'):
     case KEY2('b', 'b'):
     case KEY2('l', 'n'):
@@ -569,9 +458,9 @@ static bool read_lines(Reader *reader, const char *at, const char *end) {
 static bool read_unterminated_line(Reader *reader, LineRun run) {
     const char *line = skip_blanks(run.start);
     bool closes = line_starts(line, "totals:") || line_starts(line, "summary:");
-    bool may_end = is_digit(*line) || strchr("+-*", *line) || !reader->in_body
-                       ? reader_expected_ending(reader) == ENDING_NONE || reader->has_summary
-                       : false;
+    Ending ending = reader_expected_ending(reader);
+    bool may_end = (is_digit(*line) || strchr("+-*", *line) || !reader->in_body) &&
+                   (ending == ENDING_NONE || (ending == ENDING_SUMMARY && reader->has_summary));
     uint64_t number = reader->line_number + 1;
     if (!reader->recognised || *line == '\n' || *line == '#') {
         return read_lines(reader, run.start, run.end);
@@ -658,9 +547,9 @@ bool read_callgrind(Model *model, int descriptor, const char *path, const ReadOp
                      failure->message);
     }
     line_input_close(input);
-    free_aliases(&reader.objects);
-    free_aliases(&reader.files);
-    free_aliases(&reader.names);
+    reader_free_aliases(&reader.objects);
+    reader_free_aliases(&reader.files);
+    reader_free_aliases(&reader.names);
     free(reader.last_slice.items);
     free(reader.keeps_calls.items);
     return whole || salvaged;

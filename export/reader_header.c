@@ -53,11 +53,19 @@ bool reader_begin_body(Reader *reader) {
         !is_selected(&options->threads, header->thread ? header->thread : 1)) {
         return true;
     }
+    size_t known = model->events.count;
     for (size_t i = 0; i < reader->event_count; i++) {
         reader->events[i] = model_event(model, reader->event_names[i]);
         if (reader->events[i] == NO_ID) {
             return reader_fail(reader, "more than %d different events", MAX_EVENTS);
         }
+    }
+    if (known && (known != reader->event_count || known != model->events.count) &&
+        !model->has_mixed_events) {
+        model->has_mixed_events = true;
+        model_remark(model, &model->warnings,
+                     "%s: its events differ from those before it; a missing event counts as 0",
+                     reader->path);
     }
     reader->part = model_add_part(model, *header);
     model->has_addresses |= reader->address_column != MAX_POSITIONS;
@@ -180,6 +188,12 @@ static const char *read_description(Reader *reader, const char *at) {
     if (starts_with(at, "Sample period:")) {
         const char *number = skip_blanks(at + strlen("Sample period:"));
         reader->sample_period = is_digit(*number) ? strtoull(number, NULL, 10) : 0;
+    }
+    if (starts_with(at, INCOMPLETE_DESCRIPTION) && !reader->model->incomplete) {
+        reader->model->incomplete = true;
+        model_remark(reader->model, &reader->model->warnings,
+                     "%s: the profile is incomplete: it was made from one that was cut short",
+                     reader->path);
     }
     reader->describes_caches |= starts_with(at, "I1 cache:");
     return line_end(at);

@@ -1,4 +1,4 @@
-// Private to the reader: the state that its header and body halves share.
+// Private to the reader: the state that its files share.
 //
 // Parsers take a pointer into a line that is known to end in a newline, so they
 // check no bounds. They return where they stopped, or NULL once they have failed.
@@ -28,6 +28,7 @@ typedef struct {
 typedef enum { ENDING_NONE, ENDING_TOTALS, ENDING_SUMMARY } Ending;
 
 enum { MAX_POSITIONS = 3 };
+#define NO_NUMBER UINT64_MAX
 
 typedef struct {
     Model *model;
@@ -51,9 +52,9 @@ typedef struct {
 
     // The position in the body.
     AliasTable objects, files, names;
-    const char *object, *function_file, *file, *called_object, *called_file;
+    const char *object, *function_file, *file, *called_object, *called_file, *jump_file;
     Alias name, called_name;
-    uint64_t name_number, called_number; // UINT64_MAX if the name had none
+    uint64_t name_number, called_number; // NO_NUMBER if the name had none
     Id function, callee;                 // NO_ID until a cost needs them
     uint64_t positions[MAX_POSITIONS + 1];
     uint64_t call_line, call_count; // call_line is nonzero between "calls=" and its costs
@@ -92,6 +93,13 @@ const char *reader_costs(Reader *reader, const char *at, Cost *costs, size_t *co
 // Interns the text without the blanks around it.
 const char *reader_text(Reader *reader, const char *start, const char *end);
 void reader_leave_function(Reader *reader);
+
+const char *reader_name(Reader *reader, const char *at, AliasTable *table, Alias *alias,
+                        uint64_t *number);
+const char *reader_place(Reader *reader, const char *at, AliasTable *table, const char **place);
+Id reader_function(Reader *reader, const char *object, const char *file, Alias alias,
+                   uint64_t number);
+void reader_free_aliases(AliasTable *table);
 
 // Returns the end of the line.
 const char *reader_header_line(Reader *reader, const char *line, const char *colon);

@@ -7,11 +7,7 @@
 enum { CAUSES_IN_OVERVIEW = 8, USUAL_CAUSES = 40 };
 
 size_t report_limit(const Report *report, size_t usual) {
-    size_t limit = report->options->limit;
-    if (limit == SIZE_MAX) {
-        return report->page->format == FORMAT_TEXT ? usual : SIZE_MAX;
-    }
-    return limit ? limit : SIZE_MAX;
+    return page_limit(report->page, report->options->limit, usual);
 }
 
 double report_threshold(const Report *report, double usual) {
@@ -79,10 +75,19 @@ static void write_view(const Report *report, const IdList *functions) {
         if (format != FORMAT_JSON) {
             report_flat(report, functions);
         }
+        if (format != FORMAT_CSV && report_has_layers(report)) {
+            report_layers(report, functions);
+        }
         if (format == FORMAT_TEXT) {
             report_cycles(report);
             report_causes(report, CAUSES_IN_OVERVIEW);
         }
+        break;
+    case VIEW_GROUPS:
+        report_groups(report, functions);
+        break;
+    case VIEW_LAYERS:
+        report_layers(report, functions);
         break;
     case VIEW_TREE:
         report_tree(report);
@@ -117,22 +122,23 @@ bool write_report(const Report *report, Failure *failure) {
                            "%s: the profile has no addresses; make it with --dump-instr=yes",
                            report->analysis->model->parts.items[0].path);
     }
-    IdList functions = report_functions(report);
-    if (options->functions.count && !functions.count) {
-        return export_fail(failure, "no function matches '%s'", options->functions.items[0]);
+    if (options->view == VIEW_LAYERS && !report_has_layers(report)) {
+        return export_fail(failure,
+                           "%s: layers divide the Ns of a profile from 'quern run --native'",
+                           report->analysis->model->parts.items[0].path);
     }
+    if (!check_patterns(report->analysis->model, &options->functions, failure)) {
+        return false;
+    }
+    IdList functions = report_functions(report);
+    page_begin(page);
     if (page->format == FORMAT_JSON) {
-        page->json = out_json(page->stream);
-        out_open(&page->json, NULL, '{');
         report_summary_json(report, &functions);
     } else if (page->format == FORMAT_TEXT) {
         report_summary_text(report);
     }
     write_view(report, &functions);
-    if (page->format == FORMAT_JSON) {
-        out_close(&page->json, '}');
-        out_finish(&page->json);
-    }
+    page_end(page);
     free(functions.items);
     return true;
 }

@@ -1,7 +1,7 @@
 // `quern report`: the tables.
 #pragma once
 
-#include "export/analysis.h"
+#include "export/reshape.h"
 #include "export/sheet.h"
 
 typedef enum {
@@ -14,6 +14,8 @@ typedef enum {
     VIEW_CLASSES,
     VIEW_PARTS,
     VIEW_THREADS,
+    VIEW_LAYERS, // of the VM, in a profile from `quern run --native`
+    VIEW_GROUPS, // the functions of each file, object or class
 } ReportView;
 
 typedef enum { ORDER_SELF, ORDER_INCLUSIVE, ORDER_CALLS, ORDER_NAME } ReportOrder;
@@ -23,6 +25,7 @@ typedef struct {
     ReportOrder order;
     IdList events;       // those to show, the analysed one first
     const char *subject; // what a row of the flat table is: "function", "file"
+    Grouping grouping;   // for VIEW_GROUPS; GROUP_NOTHING stands for the classes
     bool inverted, hide_callers, hide_callees;
     TextList functions;        // patterns for the functions that a view is about
     TextList include, exclude; // patterns for name, file or object
@@ -53,9 +56,14 @@ const ModelEvent *report_event(const Report *report, size_t index);
 // A function's cell, marked with its cycle.
 void report_function_cell(const Report *report, Sheet *sheet, const char *prefix, Id function);
 
+// "1,234 calls", or the objects and bytes that a class handled. The caller frees it.
+char *describe_class(const Analysis *analysis, ClassId class_id);
 void report_summary_text(const Report *report);
 void report_summary_json(const Report *report, const IdList *functions);
 void report_flat(const Report *report, const IdList *functions);
+void report_groups(const Report *report, const IdList *functions);
+bool report_has_layers(const Report *report);
+void report_layers(const Report *report, const IdList *functions);
 void report_cycles(const Report *report);
 void report_classes(const Report *report);
 void report_causes(const Report *report, size_t limit);

@@ -168,7 +168,7 @@ void report_neighbours(const Report *report, const IdList *functions) {
             hidden += write_side(report, sheet, function, RELATION_CALLEE);
         }
     }
-    sheet_finish(sheet);
+    sheet_finish(sheet ? sheet : open_neighbours(report));
     if (hidden || functions->count > limit) {
         page_line(report->page, "There are more; --limit=0 lists all.");
     }

@@ -31,19 +31,8 @@ static Sheet *open_listing(const Report *report) {
     return sheet;
 }
 
-// Sums the sites of one kind, and of one callee, among sites[first] up to sites[end].
 static Cost sum_sites(const Listing *listing, Id event, size_t first, size_t end, SiteKind kind) {
-    const Analysis *analysis = listing->report->analysis;
-    Cost sum = 0;
-    for (size_t i = first; i < end; i++) {
-        Id id = listing->index->sites.items[i];
-        if (analysis->model->sites.items[id].kind == kind) {
-            sum += kind == SITE_CALL ? source_call_cost(analysis, event, id)
-                                     : analysis->model->events.items[event].costs[ROWS_SITE][id];
-        }
-    }
-    const ModelEvent *source = &analysis->model->events.items[event];
-    return sum > source->total && !source->has_negative ? source->total : sum;
+    return source_sum(listing->report->analysis, listing->index, event, first, end, kind);
 }
 
 static void write_costs(const Listing *listing, size_t first, size_t end, SiteKind kind) {
@@ -98,14 +87,13 @@ static void write_calls(const Listing *listing, size_t first, size_t line_end) {
     bool in_text = listing->report->page->format == FORMAT_TEXT;
     for (size_t end; first < line_end; first = end) {
         const ModelSite *site = site_at(listing, first);
-        Cost calls = 0;
-        bool any = false;
-        for (end = first; end < line_end && site_at(listing, end)->target == site->target; end++) {
-            any |= site_at(listing, end)->kind == SITE_CALL;
-            calls += site_at(listing, end)->count;
-        }
-        if (!any) {
+        end = source_run_end(analysis->model, listing->index, first, line_end);
+        if (site->kind != SITE_CALL) {
             continue;
+        }
+        Cost calls = 0;
+        for (size_t i = first; i < end; i++) {
+            calls += site_at(listing, i)->count;
         }
         const char *callee = analysis->model->functions.items[site->target].name;
         const char *line = source_line(listing->file, site->line);

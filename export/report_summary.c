@@ -18,7 +18,7 @@ static void bar_cell(Sheet *sheet, double share, ClassId class_id) {
 }
 
 // Sampled shares of allocation mislead easily, so exact counts stand beside them.
-static char *describe_class(const Analysis *analysis, ClassId class_id) {
+char *describe_class(const Analysis *analysis, ClassId class_id) {
     const Model *model = analysis->model;
     bool allocates = class_id == CLASS_ALLOC;
     Id count = model_find_event(model, allocates ? "Allocs" : "Reallocs");

@@ -7,21 +7,40 @@
 // Folding joins each caller to each callee, which in a dense cycle has no end.
 enum { MAX_FOLD_STEPS = 20 * 1000 * 1000 };
 
-void group_functions(Model *model, Grouping grouping) {
-    const char *none = model_text(model, ""), *unknown = model_text(model, "???");
+void merge_contexts(Model *model) {
     ModelFunction *identities = export_zeroed(model->functions.count, sizeof *identities);
     for (Id id = 0; id < model->functions.count; id++) {
-        ModelFunction function = model->functions.items[id];
-        if (grouping == GROUP_CONTEXTS) {
-            function.name = model_intern(model, function.name, name_without_context(function.name));
-        } else {
-            const char *name = grouping == GROUP_FILES ? function.file : function.object;
-            function = (ModelFunction){none, none, *name ? name : unknown};
-        }
-        identities[id] = function;
+        const char *name = (identities[id] = model->functions.items[id]).name;
+        identities[id].name = model_intern(model, name, name_without_context(name));
     }
-    model_regroup(model, identities);
+    free(model_regroup(model, identities));
     free(identities);
+}
+
+const char *group_name(const ModelFunction *function, Grouping grouping) {
+    const char *name = grouping == GROUP_FILES ? function->file : function->object;
+    return *name ? name : "???";
+}
+
+Analysis *analyse_groups(Model *model, const ClassRules *rules, Id event, Grouping grouping) {
+    size_t count = model->functions.count;
+    Analysis *fine = analysis_new(model, rules, event);
+    Cost *self = export_zeroed(count, sizeof *self);
+    ModelFunction *identities = export_zeroed(count, sizeof *identities);
+    const char *none = model_text(model, "");
+    for (Id id = 0; id < count; id++) {
+        self[id] = fine->self[id];
+        identities[id] = (ModelFunction){
+            none, none, model_text(model, group_name(&model->functions.items[id], grouping))};
+    }
+    Id *group_of = model_regroup(model, identities);
+    Analysis *coarse = analysis_new(model, rules, event);
+    analysis_inherit_classes(coarse, &fine->classes, self, group_of, count);
+    analysis_free(fine);
+    free(group_of);
+    free(identities);
+    free(self);
+    return coarse;
 }
 
 typedef struct {
@@ -129,21 +148,17 @@ static void move_slices(Model *model, Id *heirs) {
     }
 }
 
-static Id *filled(size_t count) {
-    return memset(export_resize(NULL, count, sizeof(Id)), 0xff, count * sizeof(Id));
-}
-
 bool fold_functions(Model *model, const ClassRules *rules, const TextList *patterns,
                     Failure *failure) {
     size_t count = model->functions.count;
     Analysis *analysis = analysis_new(model, rules, 0);
-    Id *order = analysis->order, *heirs = filled(count);
+    Id *order = analysis->order, *heirs = export_no_ids(count);
     analysis->order = NULL;
     analysis_free(analysis);
     Folder folder = {.model = model,
                      .identities = export_zeroed(count, sizeof(ModelFunction)),
-                     .first_in = filled(count),
-                     .first_out = filled(count)};
+                     .first_in = export_no_ids(count),
+                     .first_out = export_no_ids(count)};
     for (Id function = 0; function < count; function++) {
         folder.identities[function] = model->functions.items[function];
     }
@@ -163,7 +178,7 @@ bool fold_functions(Model *model, const ClassRules *rules, const TextList *patte
         }
     }
     move_slices(model, heirs);
-    model_regroup(model, folder.identities);
+    free(model_regroup(model, folder.identities));
     void *arrays[] = {order,
                       heirs,
                       folder.identities,

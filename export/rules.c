@@ -145,14 +145,8 @@ ClassId class_of_name(const ClassRules *rules, const char *name) {
     return NO_CLASS;
 }
 
-ClassColor class_color(ClassId class_id) {
-    static const ClassColor colors[] = {
-        {"#3b74b8", "#dce9f7", "34"}, {"#2f9160", "#d3f0df", "32"}, {"#c98a00", "#fdeab8", "33"},
-        {"#8a56c7", "#e7d9f8", "35"}, {"#cf3f3f", "#fad4d2", "31"}, {"#12929c", "#ccf0f2", "36"},
-        {"#8c6239", "#ecdccb", "93"}, {"#cc4f9c", "#fad9ec", "95"}, {"#76851a", "#e8eec2", "92"},
-    };
-    size_t spare = COUNT_OF(colors) - BUILTIN_CLASSES;
-    return colors[class_id < BUILTIN_CLASSES
-                      ? class_id
-                      : BUILTIN_CLASSES + (class_id - BUILTIN_CLASSES) % spare];
+const char *class_title(const ClassRules *rules, ClassId class_id) {
+    static const char *const titles[] = {"own code", "allocation", "realloc", "minor collection",
+                                         "major collection"};
+    return class_id < BUILTIN_CLASSES ? titles[class_id] : rules->names[class_id];
 }

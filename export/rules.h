@@ -31,9 +31,5 @@ bool class_rules_add(ClassRules *rules, const char *definition, Failure *failure
 ClassId class_of_name(const ClassRules *rules, const char *name);
 ClassId class_by_user(const ClassRules *rules, const char *name);
 
-typedef struct {
-    const char *strong, *light; // "#rrggbb"
-    const char *terminal;       // SGR parameters
-} ClassColor;
-
-ClassColor class_color(ClassId class_id);
+// For legends: "own code", "minor collection".
+const char *class_title(const ClassRules *rules, ClassId class_id);

@@ -1,5 +1,6 @@
 #include "export/sheet.h"
 
+#include "export/colors.h"
 #include "export/names.h"
 #include "export/text.h"
 
@@ -36,6 +37,20 @@ struct Sheet {
 
 static char *copy_or_null(const char *text) {
     return text ? export_check(strdup(text)) : NULL;
+}
+
+void page_begin(Page *page) {
+    if (page->format == FORMAT_JSON) {
+        page->json = out_json(page->stream);
+        out_open(&page->json, NULL, '{');
+    }
+}
+
+void page_end(Page *page) {
+    if (page->format == FORMAT_JSON) {
+        out_close(&page->json, '}');
+        out_finish(&page->json);
+    }
 }
 
 Sheet *sheet_new(Page *page, const char *key) {
@@ -423,6 +438,10 @@ void page_heading(Page *page, const char *format, ...) {
         write_prose(page, BOLD, format, arguments);
         va_end(arguments);
     }
+}
+
+size_t page_limit(const Page *page, size_t asked, size_t usual) {
+    return asked == SIZE_MAX && page->format == FORMAT_TEXT ? usual : asked ? asked : SIZE_MAX;
 }
 
 void page_break(Page *page) {

@@ -18,6 +18,10 @@ typedef struct {
     JsonOut json; // open at the top-level object, for FORMAT_JSON
 } Page;
 
+// Around all that is written to a page.
+void page_begin(Page *page);
+void page_end(Page *page);
+
 typedef struct Sheet Sheet;
 
 // `key` names the array in JSON.
@@ -47,6 +51,9 @@ void sheet_colored(Sheet *sheet, const char *text, ClassId class_id);
 // In text only, `prefix` goes before the name and `remark` after it.
 void sheet_function(Sheet *sheet, const char *prefix, const ModelFunction *function,
                     const char *remark);
+
+// How many rows to write. `asked` is 0 for all, or SIZE_MAX for `usual` in text and else all.
+size_t page_limit(const Page *page, size_t asked, size_t usual);
 
 // A line of prose, wrapped to the width. Only in text.
 void page_line(Page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));

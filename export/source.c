@@ -19,6 +19,9 @@ static int compare_sites(const void *left, const void *right, void *context) {
     if (a->line != b->line) {
         return COMPARE((unsigned)a->line, (unsigned)b->line);
     }
+    if (a->kind != b->kind) {
+        return COMPARE((int)a->kind, (int)b->kind);
+    }
     return a->target != b->target ? COMPARE(a->target, b->target) : COMPARE(i, j);
 }
 
@@ -32,13 +35,14 @@ SourceIndex source_index(const Analysis *analysis, const IdList *functions) {
     const Model *model = analysis->model;
     const Cost *costs = model->events.items[analysis->event].costs[ROWS_SITE];
     bool *wanted = export_zeroed(model->functions.count, sizeof *wanted);
-    for (size_t i = 0; i < functions->count; i++) {
+    for (size_t i = 0; functions && i < functions->count; i++) {
         wanted[functions->items[i]] = true;
     }
     SourceIndex index = {0};
     for (Id id = 0; id < model->sites.count; id++) {
         const ModelSite *site = &model->sites.items[id];
-        if (wanted[site->function] && site->kind <= SITE_CALL && *name_of_path(site->file)) {
+        if ((!functions || wanted[site->function]) && site->kind <= SITE_CALL &&
+            *name_of_path(site->file)) {
             VECTOR_PUSH(index.sites, id);
         }
     }
@@ -129,4 +133,30 @@ Cost source_call_cost(const Analysis *analysis, Id event, Id site) {
     return place->target == place->function        ? 0
            : cost > limit && !source->has_negative ? limit
                                                    : cost;
+}
+
+size_t source_run_end(const Model *model, const SourceIndex *index, size_t first, size_t limit) {
+    const ModelSite *start = &model->sites.items[index->sites.items[first]];
+    for (; first < limit; first++) {
+        const ModelSite *site = &model->sites.items[index->sites.items[first]];
+        if (site->line != start->line || site->kind != start->kind ||
+            site->target != start->target) {
+            break;
+        }
+    }
+    return first;
+}
+
+Cost source_sum(const Analysis *analysis, const SourceIndex *index, Id event, size_t first,
+                size_t end, SiteKind kind) {
+    const ModelEvent *source = &analysis->model->events.items[event];
+    Cost sum = 0;
+    for (size_t i = first; i < end; i++) {
+        Id id = index->sites.items[i];
+        if (analysis->model->sites.items[id].kind == kind) {
+            sum += kind == SITE_CALL ? source_call_cost(analysis, event, id)
+                                     : source->costs[ROWS_SITE][id];
+        }
+    }
+    return sum > source->total && !source->has_negative ? source->total : sum;
 }

@@ -13,11 +13,11 @@ typedef struct {
 } SourceFile;
 
 typedef struct {
-    IdList sites;             // by file, then line, then callee
+    IdList sites;             // by file, then line; there, own costs and then calls by callee
     VECTOR(SourceFile) files; // the costliest first
 } SourceIndex;
 
-// Covers the given functions.
+// Covers the given functions; all if NULL.
 SourceIndex source_index(const Analysis *analysis, const IdList *functions);
 void source_index_free(SourceIndex *index);
 
@@ -28,5 +28,10 @@ int open_named_file(const Model *model, const char *path, const TextList *folder
 void source_load(SourceFile *file, const Model *model, const TextList *folders);
 // "" for a line that the file lacks.
 const char *source_line(const SourceFile *file, uint64_t number);
+// The end, up to `limit`, of the sites that share line, kind and callee with sites[first].
+size_t source_run_end(const Model *model, const SourceIndex *index, size_t first, size_t limit);
+// Sums the sites of one kind among sites[first] up to sites[end].
+Cost source_sum(const Analysis *analysis, const SourceIndex *index, Id event, size_t first,
+                size_t end, SiteKind kind);
 // A call site's cost, capped as inclusive costs are; 0 for a function's call to itself.
 Cost source_call_cost(const Analysis *analysis, Id event, Id site);

@@ -137,7 +137,7 @@ static Cost offer_roots(Builder *builder) {
 
 StackTree build_stacks(const Analysis *analysis, const StackOptions *options) {
     Builder builder = {.analysis = analysis, .options = options};
-    StackTree tree = {.total = offer_roots(&builder)};
+    StackTree tree = {.total = offer_roots(&builder), .inverted = options->inverted};
     emit_branches(&builder, 0, tree.total, true, false);
     size_t max_depth = options->max_depth && options->max_depth < MAX_STACK_DEPTH
                            ? options->max_depth

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     VECTOR(StackNode) nodes; // each node before its children, the costliest first
     Cost total;
+    bool inverted;
     bool estimated; // whether any node is
 } StackTree;
 

@@ -33,6 +33,10 @@ void *export_resize(void *memory, size_t count, size_t size) {
     return export_check(reallocarray(memory, count ? count : 1, size));
 }
 
+Id *export_no_ids(size_t count) {
+    return memset(export_resize(NULL, count, sizeof(Id)), 0xff, count * sizeof(Id));
+}
+
 char *export_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -28,6 +28,7 @@ void export_on_exhaustion(void (*handler)(void));
 void *export_check(void *memory) __attribute__((returns_nonnull));
 void *export_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *export_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+Id *export_no_ids(size_t count) __attribute__((returns_nonnull)); // all NO_ID
 char *export_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // qsort_r, for arrays that may be empty and NULL.

@@ -1,0 +1,5 @@
+// The scripts and styles that go into pages and images. The build puts the files in.
+#pragma once
+
+extern const char asset_flame_script[], asset_page_markup[], asset_page_style[],
+    asset_page_script[], asset_chart_library[];
