@@ -15,7 +15,20 @@ typedef struct Heap Heap;
 // What the runtime is doing. A sample reads it to classify its time.
 typedef enum { ACTIVITY_PROGRAM, ACTIVITY_ALLOC, ACTIVITY_REALLOC } Activity;
 
-void gc_open(Vm *vm);
+// Running totals.
+typedef struct {
+    uint64_t minor_collections;
+    uint64_t major_collections;
+    uint64_t allocated_bytes;
+    uint64_t promoted_bytes;
+    uint64_t work; // Bytes copied, marked, or scanned on stacks.
+    uint64_t barrier_hits;
+} GcCounters;
+
+bool gc_open(Vm *vm);
+// Starts --gc-stress and --fail-allocation, once the VM is whole.
+void gc_apply_options(Vm *vm);
+GcCounters gc_counters(Vm *vm);
 void gc_close(Vm *vm);
 
 // ---- Allocation ----
@@ -42,15 +55,23 @@ void gc_unpause(Vm *vm);
 
 // ---- The write barrier: call it after the store ----
 
+// Anything in the holder may have changed.
 void gc_remember(Vm *vm, Object *holder);
+// The change was outside a table's array and dictionary.
+void gc_remember_field(Vm *vm, Object *holder);
 void gc_remember_element(Vm *vm, Table *table, size_t index, Object *stored);
 void gc_remember_entry(Vm *vm, Table *table, size_t index);
 
 // For cells, natives, userdata, and a table's slots and metatable. Stacks need none.
 static inline void gc_barrier(Vm *vm, void *holder, Value stored) {
     if (is_object(stored) && UNLIKELY(((Object *)holder)->flags & OBJECT_BARRIER)) {
-        gc_remember(vm, holder);
+        gc_remember_field(vm, holder);
     }
+}
+
+// Makes a string old at once, for a holder that the barrier does not cover.
+static inline void gc_tenure_string(String *string) {
+    string->flags &= (uint8_t)~OBJECT_YOUNG;
 }
 
 // ---- Control ----

@@ -11,11 +11,12 @@
 
 enum {
     OBJECT_BARRIER = 1,   // Storing an object into this one must be reported to the collector.
-    OBJECT_YOUNG = 2,     // A fixed object that has not yet survived a collection.
+    OBJECT_YOUNG = 2,     // It has not yet survived a collection.
     OBJECT_LARGE = 4,     // A fixed object with an allocation of its own.
     OBJECT_FINALIZED = 8, // Registered for __gc.
     OBJECT_PERMANENT = 16,
     OBJECT_REMEMBERED = 32,
+    OBJECT_FORWARDED = 64,
 };
 
 #define OBJECT_HEADER                                                                              \

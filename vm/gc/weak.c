@@ -1,0 +1,163 @@
+// Weak tables, ephemerons and the choice of objects to finalize, for any kind of collection.
+#include "vm/gc/heap.h"
+#include "vm/runtime/dictionary.h"
+
+// Strings count as values: a weak table does not lose them.
+static bool holds(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
+    if (tag == TAG_STRING) {
+        pass->keep(vm, edge, tag);
+    }
+    return !(tag & TAG_OBJECT_BIT) || pass->survives(vm, edge, tag);
+}
+
+static bool revive(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
+    if (!(tag & TAG_OBJECT_BIT) || pass->survives(vm, edge, tag)) {
+        return false;
+    }
+    pass->keep(vm, edge, tag);
+    pass->drain(vm);
+    return true;
+}
+
+// Keeps the strong half of each entry of a half-weak dictionary. True if that reached anything.
+static bool propagate_range(Vm *vm, const Pass *pass, WeakRange range, bool backwards) {
+    bool reached = false;
+    for (uint32_t step = 0; step < range.end - range.begin; step++) {
+        uint32_t index = backwards ? range.end - 1 - step : range.begin + step;
+        Entry *entry = &range.table->dictionary->entries[index];
+        if (entry->value_tag == TAG_NIL) {
+            continue;
+        }
+        if (range.weakness == WEAK_VALUES) {
+            reached |= entry->key_tag != TAG_STRING && revive(vm, pass, &entry->key, entry->key_tag);
+        } else if (holds(vm, pass, &entry->key, entry->key_tag)) {
+            reached |= revive(vm, pass, &entry->value, entry->value_tag);
+        }
+    }
+    return reached;
+}
+
+// Turning round each time settles a chain that was inserted in either order in two rounds.
+static void propagate(Vm *vm, const Pass *pass) {
+    Heap *heap = vm->heap;
+    for (bool reached = true, backwards = false; reached; backwards = !backwards) {
+        reached = false;
+        for (size_t step = 0, count = heap->weak.count; step < count; step++) {
+            WeakRange range = heap->weak.items[backwards ? count - 1 - step : step];
+            if (range.part == PART_DICTIONARY &&
+                (range.weakness == WEAK_KEYS || range.weakness == WEAK_VALUES)) {
+                reached |= propagate_range(vm, pass, range, backwards);
+            }
+        }
+    }
+}
+
+// Calls `action` for each value of a range.
+ALWAYS_INLINE void for_values(Vm *vm, const Pass *pass, WeakRange range,
+                              void (*action)(Vm *, const Pass *, Payload *, uint8_t *tag)) {
+    Table *table = range.table;
+    for (uint32_t i = range.begin; i < range.end; i++) {
+        if (range.part == PART_DICTIONARY) {
+            Entry *entry = &table->dictionary->entries[i];
+            action(vm, pass, &entry->value, &entry->value_tag);
+        } else {
+            Payload *vector = range.part == PART_ARRAY ? table->array : table->slots;
+            action(vm, pass, &vector[i], vector_tag(vector, i));
+        }
+    }
+}
+
+static inline void clear_if_dead(Vm *vm, const Pass *pass, Payload *edge, uint8_t *tag) {
+    if (!holds(vm, pass, edge, *tag)) {
+        *tag = TAG_NIL;
+    }
+}
+
+static void clear_values(Vm *vm, const Pass *pass, size_t first_range) {
+    for (size_t i = first_range; i < vm->heap->weak.count; i++) {
+        if (vm->heap->weak.items[i].weakness & WEAK_VALUES) {
+            for_values(vm, pass, vm->heap->weak.items[i], clear_if_dead);
+        }
+    }
+}
+
+// Live entries go first: one of them may keep a string that is a deleted key elsewhere.
+static void clear_keys(Vm *vm, const Pass *pass, bool of_deleted) {
+    for (size_t i = 0; i < vm->heap->weak.count; i++) {
+        WeakRange range = vm->heap->weak.items[i];
+        if (range.part != PART_DICTIONARY || (!of_deleted && !range.weakness)) {
+            continue;
+        }
+        for (uint32_t index = range.begin; index < range.end; index++) {
+            Entry *entry = &range.table->dictionary->entries[index];
+            if (!(entry->key_tag & TAG_OBJECT_BIT) || (entry->value_tag == TAG_NIL) != of_deleted) {
+                continue;
+            }
+            if (!(of_deleted ? pass->survives(vm, &entry->key, entry->key_tag)
+                             : holds(vm, pass, &entry->key, entry->key_tag))) {
+                entry->key_tag = entry->value_tag = TAG_NIL;
+            }
+        }
+    }
+}
+
+// Moves the unreached finalizable objects to the due list, latest first, and revives them.
+static bool select_for_finalizing(Vm *vm, const Pass *pass, size_t first) {
+    Heap *heap = vm->heap;
+    size_t first_due = heap->due.count, count = first;
+    for (size_t i = heap->finalizable.count; i-- > first;) {
+        Object **object = &heap->finalizable.items[i];
+        if (!pass->survives(vm, (Payload *)object, (*object)->tag)) {
+            LIST_PUSH(heap->due, *object);
+            *object = NULL;
+        }
+    }
+    for (size_t i = first; i < heap->finalizable.count; i++) {
+        if (heap->finalizable.items[i]) {
+            heap->finalizable.items[count++] = heap->finalizable.items[i];
+        }
+    }
+    heap->finalizable.count = count;
+    for (size_t i = first_due; i < heap->due.count; i++) {
+        pass->keep(vm, (Payload *)&heap->due.items[i], heap->due.items[i]->tag);
+    }
+    pass->drain(vm);
+    return heap->due.count > first_due;
+}
+
+// An object that is about to be finalized has left weak values, but is still a weak key.
+void gc_process_weak(Vm *vm, const Pass *pass, size_t first_finalizable) {
+    Heap *heap = vm->heap;
+    propagate(vm, pass);
+    clear_values(vm, pass, 0);
+    size_t cleared = heap->weak.count;
+    if (select_for_finalizing(vm, pass, first_finalizable)) {
+        propagate(vm, pass);
+        clear_values(vm, pass, cleared);
+        vm_interrupt(vm);
+    }
+    clear_keys(vm, pass, false);
+    clear_keys(vm, pass, true);
+    heap->weak.count = 0;
+}
+
+static inline void keep_value(Vm *vm, const Pass *pass, Payload *edge, uint8_t *tag) {
+    if (*tag & TAG_OBJECT_BIT) {
+        pass->keep(vm, edge, *tag);
+    }
+}
+
+void gc_keep_weak(Vm *vm, const Pass *pass, size_t first_finalizable) {
+    Heap *heap = vm->heap;
+    for (size_t i = first_finalizable; i < heap->finalizable.count; i++) {
+        pass->keep(vm, (Payload *)&heap->finalizable.items[i], heap->finalizable.items[i]->tag);
+    }
+    for (pass->drain(vm); heap->weak.count; pass->drain(vm)) {
+        WeakRange range = heap->weak.items[--heap->weak.count];
+        for_values(vm, pass, range, keep_value);
+        for (uint32_t i = range.begin; range.part == PART_DICTIONARY && i < range.end; i++) {
+            Entry *entry = &range.table->dictionary->entries[i];
+            keep_value(vm, pass, &entry->key, &entry->key_tag);
+        }
+    }
+}
