@@ -25,6 +25,7 @@ struct Instruction {
         } cache;
         uint32_t site;      // NEW_TABLE
         const void *resume; // Calls and loops: compiled code for what follows, if any.
+        uint64_t heat;      // Loops: iterations so far. As a number, any `resume` is hot too.
     };
 };
 _Static_assert(sizeof(Instruction) == 16, "compiled code scales instruction indexes by 16");

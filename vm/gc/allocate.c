@@ -3,6 +3,7 @@
 
 #include "vm/gc/heap.h"
 #include "vm/runtime/call.h"
+#include "vm/trace/hooks.h"
 
 void gc_make_room(Thread *thread, size_t size, Value *kept, size_t count) {
     if (UNLIKELY(size > PTRDIFF_MAX || !nursery_has_room(thread->vm, size))) {
@@ -13,9 +14,6 @@ void gc_make_room(Thread *thread, size_t size, Value *kept, size_t count) {
 void *gc_alloc(Thread *thread, size_t size) {
     Vm *vm = thread->vm;
     gc_make_room(thread, size, NULL, 0);
-    if (vm->tracing) {
-        trace_allocation(vm, size);
-    }
     void *object = vm->nursery.top;
     vm->nursery.top += size;
     return object;
@@ -82,21 +80,27 @@ static void *new_buffer(Vm *vm, const Table *owner, size_t size) {
                                 : space_take(&heap->space, size);
 }
 
-void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size) {
+void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size, size_t shift) {
     // Its cards no longer fit, and a new large buffer is young.
     gc_remember(vm, (Object *)owner);
     void *buffer;
     if (old_size > MAX_CELL_SIZE) {
         charge(vm, new_size - old_size);
         buffer = large_resize(&vm->heap->space, old, new_size);
+        if (buffer) {
+            memmove((char *)buffer + shift, buffer, old_size);
+        }
     } else if (old && (char *)old + old_size == vm->nursery.top && new_size <= MAX_CELL_SIZE &&
                (char *)old >= (char *)(owner->storage + owner->inline_words)) {
         vm->nursery.top += new_size - old_size;
         buffer = old;
+        if (shift) {
+            memmove((char *)buffer + shift, buffer, old_size);
+        }
     } else {
         buffer = new_buffer(vm, owner, new_size);
         if (buffer && old) {
-            memcpy(buffer, old, old_size);
+            memcpy((char *)buffer + shift, old, old_size);
             gc_free_buffer(vm, owner, old, old_size);
         }
     }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "vm/runtime/state.h"
-#include "vm/trace/hooks.h"
 
 static inline bool nursery_has_room(const Vm *vm, size_t size) {
     return vm->nursery.limit - vm->nursery.top >= (ptrdiff_t)size;
@@ -13,7 +12,7 @@ static inline bool nursery_has_room(const Vm *vm, size_t size) {
 ALWAYS_INLINE void *allocate_movable(Thread *thread, size_t size) {
     Vm *vm = thread->vm;
     vm->activity = ACTIVITY_ALLOC;
-    if (UNLIKELY(!nursery_has_room(vm, size) || vm->tracing)) {
+    if (UNLIKELY(!nursery_has_room(vm, size))) {
         return gc_alloc(thread, size);
     }
     void *object = vm->nursery.top;

@@ -33,15 +33,15 @@ void gc_close(Vm *vm);
 
 // ---- Allocation ----
 
-// Collects. For a table, closure or cell; `size` is a multiple of 8.
+// Collects. The slow path of allocate_movable().
 void *gc_alloc(Thread *thread, size_t size);
 // Collects. For an object that never moves; its tag and flags are set.
 void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size);
 // Collects if `size` more bytes are due to trigger it, updating the `count` values in `kept`.
 void gc_make_room(Thread *thread, size_t size, Value *kept, size_t count);
 // Never collects: call gc_make_room() first. Returns a buffer for a table's array, slots or
-// dictionary. If `old` is not NULL, the result starts with its bytes, in place if possible.
-void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size);
+// dictionary. If `old` is not NULL, it is given up, and its bytes lie `shift` into the result.
+void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size, size_t shift);
 void gc_free_buffer(Vm *vm, Table *owner, void *buffer, size_t size);
 // Counts memory from malloc that lives and dies with some object.
 void gc_account(Vm *vm, ptrdiff_t bytes);

@@ -7,6 +7,7 @@
 #include "vm/runtime/dictionary.h"
 #include "vm/runtime/frame.h"
 #include "vm/runtime/level.h"
+#include "vm/runtime/table.h"
 
 typedef struct {
     void (*edge)(Vm *vm, Payload *edge, unsigned tag);
@@ -16,20 +17,8 @@ typedef struct {
     bool by_cards;                      // Skip the clean cards of a remembered table.
 } Visitor;
 
-static inline size_t table_size(const Table *table) {
-    return sizeof(Table) + table->inline_words * sizeof(uint64_t);
-}
-static inline size_t closure_size(size_t upvalue_count) {
-    return sizeof(Closure) + upvalue_count * sizeof(Cell *);
-}
 static inline bool table_holds_inline(const Table *table, const void *vector) {
     return (uintptr_t)vector - (uintptr_t)table < table_size(table);
-}
-static inline char *array_buffer(const Table *table) {
-    return (char *)table->array - vector_tag_bytes(table->array_capacity);
-}
-static inline char *dictionary_buffer(const Dictionary *dictionary) {
-    return (char *)dictionary - dictionary_bucket_bytes(dictionary->capacity);
 }
 
 // WEAK_KEYS and WEAK_VALUES, as the metatable's __mode says.

@@ -47,7 +47,7 @@ Entry *dictionary_append(Vm *vm, Dictionary *dictionary, Value key, Value value)
     *entry = (Entry){with_defined_bits(key).as, value.as, (uint8_t)key.tag, (uint8_t)value.tag,
                      *bucket};
     *bucket = (uint32_t)((char *)entry - (char *)dictionary);
-    dictionary->integer_keys += key.tag == TAG_INTEGER;
+    dictionary->integer_keys += key.tag == TAG_INTEGER && key.as.integer > 0;
     return entry;
 }
 
@@ -61,7 +61,7 @@ Dictionary *dictionary_format(void *buffer, uint32_t capacity) {
 
 void dictionary_compact(Vm *vm, Dictionary *dictionary) {
     uint32_t used = dictionary->used, capacity = dictionary->capacity;
-    dictionary_format((char *)dictionary - dictionary_bucket_bytes(capacity), capacity);
+    dictionary_format(dictionary_buffer(dictionary), capacity);
     for (const Entry *entry = dictionary->entries; used--; entry++) {
         if (entry->value_tag != TAG_NIL) {
             dictionary_append(vm, dictionary, entry_key(entry), entry_value(entry));

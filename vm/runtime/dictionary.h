@@ -17,7 +17,7 @@ typedef struct Dictionary {
     int32_t mask;
     uint32_t used;
     uint32_t capacity;
-    uint32_t integer_keys; // Never too low.
+    uint32_t integer_keys; // The positive ones; never too low.
     Entry entries[];
 } Dictionary;
 
@@ -29,6 +29,9 @@ static inline size_t dictionary_bucket_bytes(size_t capacity) {
 }
 static inline size_t dictionary_bytes(size_t capacity) {
     return dictionary_bucket_bytes(capacity) + sizeof(Dictionary) + capacity * sizeof(Entry);
+}
+static inline char *dictionary_buffer(const Dictionary *dictionary) {
+    return (char *)dictionary - dictionary_bucket_bytes(dictionary->capacity);
 }
 static inline uint32_t *dictionary_bucket(const Dictionary *dictionary, uint32_t hash) {
     return (uint32_t *)dictionary + ((int32_t)hash | dictionary->mask);
@@ -64,6 +67,12 @@ static inline Entry *dictionary_find_integer(const Dictionary *dictionary, int64
 }
 static inline Entry *dictionary_find_field(const Dictionary *dictionary, const String *key) {
     return dictionary_find_bits(dictionary, string_value((String *)key), key->hash);
+}
+
+// For a key that the array part has reached. The entry stays in its chain, but nothing finds it.
+static inline void dictionary_forget_index(Dictionary *dictionary, Entry *entry) {
+    entry->key_tag = entry->value_tag = TAG_NIL;
+    dictionary->integer_keys--;
 }
 
 // Keys here are normal: not nil, not NaN, and no float that has an integer's value.

@@ -26,6 +26,8 @@ enum {
     FRAME_BY_HOOK = 4,
     FRAME_BY_COLLECTOR = 8, // A finalizer.
     FRAME_WATCHED = 16,     // The tracer wants to hear of its return.
+    FRAME_PROTECTS = 32,    // pcall, xpcall or the protector: errors stop here.
+    FRAME_UNWINDING = 64,   // The same, while it closes variables after an error.
 };
 
 typedef struct __attribute__((may_alias)) {
@@ -83,6 +85,12 @@ static inline Frame frame_caller(const Frame *frame) {
     Value *base = frame_below((Value *)(frame->link + 1));
     return (Frame){base, (Value *)frame->link, frame->link->caller_pc,
                    frame_header(frame_origin(base))};
+}
+
+// From here to its end, every slot of a Lua frame holds a value.
+static inline unsigned frame_dense_start(const Prototype *prototype, const Instruction *pc) {
+    int open_list = instruction_open_list(pc);
+    return open_list < 0 ? prototype->frame_size : (unsigned)open_list;
 }
 
 // Whether a Lua frame's register holds a value. The others hold stale bits: never read them.

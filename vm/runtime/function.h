@@ -54,6 +54,7 @@ void natives_close(Vm *vm);
 
 // Collects. Pushes a closure whose upvalues are new cells holding nil. Call it after gc_unpause().
 void closure_push_main(Thread *thread, Prototype *prototype);
+// These two leave it to the caller to tell the tracer.
 // Collects. Instantiates a child of the running function.
 Closure *closure_new(Thread *thread, Prototype *prototype);
 // Collects. The cell holds the value in a stack slot.

@@ -58,10 +58,15 @@ struct Table {
     uint64_t storage[];
 };
 
+// Compiled code may assume that a variable which the source never assigns keeps its value, until
+// the debug interface tampers with it.
+typedef enum { CELL_PLAIN, CELL_ASSUMED, CELL_TAMPERED } CellState;
+
 // A captured variable. It is boxed where it is declared, so nothing ever points into a stack.
 struct Cell {
     OBJECT_HEADER;
     uint8_t value_tag;
+    uint8_t state; // A CellState.
     uint32_t identity;
     Payload value;
 };
@@ -96,6 +101,9 @@ struct Userdata {
 
 static inline void *userdata_bytes(Userdata *userdata) {
     return userdata->values + userdata->value_count;
+}
+static inline size_t closure_size(size_t upvalue_count) {
+    return sizeof(Closure) + upvalue_count * sizeof(Cell *);
 }
 static inline Value cell_get(const Cell *cell) {
     return (Value){cell->value, cell->value_tag};

@@ -30,6 +30,8 @@ typedef struct Shape {
     uint32_t count;
     uint32_t metamethods; // A bit for each Metamethod that may be among the keys.
     uint32_t child_count;
+    uint32_t computed_child_count;
+    bool computed; // Its last key was not spelled out in the source.
     bool marked;
     String **keys;
     struct Shape *parent;
@@ -51,7 +53,7 @@ typedef struct {
     Shape **by_id; // NULL where an id is free.
     uint32_t capacity;
     uint32_t first_free;
-    size_t bytes;
+    uint32_t computed_count;
     ShapeCacheEntry slots[SLOT_CACHE_SIZE];
     ShapeCacheEntry transitions[TRANSITION_CACHE_SIZE];
 } Shapes;
@@ -71,6 +73,13 @@ static inline int shape_find(Shapes *shapes, uint32_t shape, const String *key) 
     return shape_search(shapes, shape, key);
 }
 
+// The shared shape that adding the key is known to lead to, or SHAPE_NONE.
+static inline uint32_t shape_known_transition(Shapes *shapes, uint32_t shape, const String *key) {
+    const ShapeCacheEntry *entry =
+        &shapes->transitions[shape_cache_hash(shape, key) % TRANSITION_CACHE_SIZE];
+    return entry->key == key && entry->shape == shape ? (uint32_t)entry->result : SHAPE_NONE;
+}
+
 // The shape with one more key, or SHAPE_DICTIONARY if the table is better off as one. A key that
 // the source spells out is a field; a computed one may be a map's key, and is given less room.
 uint32_t shape_add(Vm *vm, uint32_t shape, String *key, bool key_is_literal);
@@ -79,6 +88,7 @@ uint32_t shape_new_unique(Vm *vm, String *const *keys, uint32_t count);
 // Call before a unique table's slot is written, and before its metatable or shape is replaced.
 void shape_field_changes(Vm *vm, Shape *shape, int slot, bool was_nil);
 void shape_metatable_changes(Vm *vm, Shape *shape);
+void shape_retires(Vm *vm, Shape *shape);
 void shape_assume_absent(Shape *shape, String *key);
 
 void shapes_open(Vm *vm);

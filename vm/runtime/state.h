@@ -41,7 +41,7 @@ struct lua_State {
     Thread *resumer;       // Set while it runs, or has resumed another.
     struct Level *level;   // The C activation that resumed it.
     uint16_t unyieldable;  // Calls in progress that a yield cannot cross.
-    uint8_t caught_status; // The status of the error that a protected frame is handling.
+    uint8_t resume_depth;  // How many resumers lie beneath it.
     bool is_wrapped;       // Resumed by a coroutine.wrap function.
     int yielded_count;     // The values on top that it yielded.
     Continuation after_yield;
@@ -52,12 +52,14 @@ struct lua_State {
     uint32_t closing_count;
     uint32_t closing_capacity;
     QuernNode *context; // Its calling context while it is not running.
+    struct Watch *watches; // Activations whose end the tracer waits for, latest first.
 
     lua_Hook hook;
     volatile sig_atomic_t hook_mask;
     int hook_interval;
     int hook_countdown;
     const Instruction *hooked_pc; // The instruction for which hooks last ran.
+    bool hook_yielded;            // A hook has asked to yield, or the thread has done so.
     uint16_t transfer_first;      // For lua_getinfo's "r", inside call and return hooks.
     uint16_t transfer_count;
 };
@@ -94,8 +96,12 @@ struct Vm {
     Thread *running;
     QuernNode *volatile context; // NULL unless traced.
     uint64_t blocks_left;        // Until the next --dump-every-bb part.
-    volatile sig_atomic_t interrupted;
+    volatile uint32_t line; // For the tracer: the running line, or 0 in a C function.
     volatile uint8_t activity;
+    // The interpreter looks up from a call or a loop once its heat reaches this: 0 on an interrupt.
+    volatile uint64_t heat_limit;
+    volatile sig_atomic_t interrupted;
+    const void **entry; // Where the code for STEP_COMPILED is cached.
     struct Tracing *tracing;
     struct Level *level; // The innermost C activation that runs Lua code.
     unsigned c_depth;
@@ -110,6 +116,7 @@ struct Vm {
     String *type_names[LUA_NUMTYPES];
     String *characters[256]; // Every string of one byte.
     String *empty_string;
+    struct Permanent *permanents;
     String *memory_message;
     Native *builtins[64];
     Native *protector; // The hidden frame beneath a call by lua_pcall().
@@ -119,7 +126,6 @@ struct Vm {
     AllocationSite *sites;
     uint32_t site_capacity;
     uint32_t free_site;
-    bool upvalues_tampered; // The debug interface has changed a variable that looked immutable.
 
     // Kept for the C API.
     lua_CFunction panic;
@@ -138,11 +144,17 @@ struct Vm {
 static inline void vm_interrupt(Vm *vm) {
     vm->interrupted = true;
     vm->native_limit = UINTPTR_MAX;
+    vm->heat_limit = 0;
 }
 
 // All of lua_close().
 void vm_close(Vm *vm);
 
+// Memory that lasts as long as the VM, zeroed. Raises if there is none.
+void *vm_permanent_memory(Vm *vm, size_t size);
+
+// Gives a zeroed thread its stack and root frame. False if memory is short.
+bool thread_open(Vm *vm, Thread *thread);
 // Collects. Pushes the new thread, which inherits hooks and extra space.
 Thread *thread_push_new(Thread *thread);
 void thread_release(Thread *thread);

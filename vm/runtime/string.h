@@ -41,6 +41,10 @@ static inline uint32_t string_hash(Vm *vm, String *string) {
     return string->hashed ? string->hash : string_hash_long(vm, string);
 }
 
+// For the VM's own words, before anything else is interned. It is never collected.
+String *string_new_permanent(Vm *vm, const char *text);
+void strings_open(Vm *vm);
+
 // For the collector: the intern table holds its strings weakly.
 void intern_table_remove(InternTable *table, const String *string);
 void intern_table_sweep(Vm *vm, bool (*is_live)(Vm *vm, Object *object));

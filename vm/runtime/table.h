@@ -13,8 +13,31 @@ enum { MAX_ARRAY_LENGTH = 1 << 30, MAX_INLINE_SLOTS = 24, MAX_INLINE_ELEMENTS = 
 
 // Collects. Both sizes are hints.
 Table *table_new(Thread *thread, size_t array_size, size_t field_count);
-// Collects. `site` learns how many fields its tables come to have.
+// Collects. `site` learns how many fields its tables come to have. The caller tells the tracer.
 Table *table_new_at(Thread *thread, size_t array_size, uint32_t site);
+
+// What a new table holds within itself. A larger part gets a buffer instead.
+typedef struct {
+    uint8_t slot_capacity;
+    uint8_t array_capacity;
+    uint8_t inline_words;
+} TableLayout;
+
+static inline TableLayout table_layout(size_t array_size, size_t field_count) {
+    size_t slots = field_count <= MAX_INLINE_SLOTS ? field_count : 0;
+    size_t elements = array_size <= MAX_INLINE_ELEMENTS ? array_size : 0;
+    return (TableLayout){(uint8_t)slots, (uint8_t)elements,
+                         (uint8_t)((vector_bytes(slots) + vector_bytes(elements)) / 8)};
+}
+static inline size_t table_layout_size(TableLayout layout) {
+    return sizeof(Table) + layout.inline_words * sizeof(uint64_t);
+}
+static inline size_t table_size(const Table *table) {
+    return sizeof(Table) + table->inline_words * sizeof(uint64_t);
+}
+static inline char *array_buffer(const Table *table) {
+    return (char *)table->array - vector_tag_bytes(table->array_capacity);
+}
 
 Value table_get(Vm *vm, const Table *table, Value key);
 Value table_get_sparse(const Table *table, int64_t key);
