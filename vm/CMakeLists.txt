@@ -11,7 +11,7 @@ target_link_libraries(quern-vm-objects PUBLIC quern m ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS bytecode/*.c capi/*.c compiler/*.c debug/*.c gc/*.c
      interp/*.c lib/*.c runtime/*.c trace/*.c)
-target_sources(quern-vm-objects PRIVATE ${sources})
+target_sources(quern-vm-objects PRIVATE ${sources} jit/absent.c)
 
 # What a C host links.
 add_library(quern-vm STATIC)

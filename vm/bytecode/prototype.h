@@ -35,8 +35,10 @@ struct Prototype {
     // Filled by the runtime.
     const void *entry;       // Where compiled code calls it.
     const void *exact_entry; // The same, for a caller that passed every parameter.
-    const void *start;       // Where the interpreter hands it over, once it has built the frame.
-    uint64_t heat;           // Grows with each call; see vm->heat_limit.
+    union {
+        uint64_t heat;     // Grows with each call; see vm->heat_limit.
+        const void *start; // Then: compiled code for a frame that is ready.
+    };
     uint8_t closures_made;   // Saturates at 2.
     uint8_t invalidations;
     struct Analysis *analysis;

@@ -87,6 +87,7 @@ struct Native {
     uint32_t identity;
     lua_CFunction function;
     struct TracedFunction *traced;
+    const Native *creator; // The permanent function that made it, if any: a name for profiles.
     Value upvalues[];
 };
 

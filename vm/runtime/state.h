@@ -51,7 +51,9 @@ struct lua_State {
     uint32_t *closing; // Stack offsets of the variables to be closed, ascending.
     uint32_t closing_count;
     uint32_t closing_capacity;
-    QuernNode *context; // Its calling context while it is not running.
+    QuernNode *context; // Its calling context while it is suspended,
+    QuernNode *resumer_context; // and the context that it was last resumed from,
+    uint64_t trace_epoch; // as of this dump.
     struct Watch *watches; // Activations whose end the tracer waits for, latest first.
 
     lua_Hook hook;
@@ -59,6 +61,7 @@ struct lua_State {
     int hook_interval;
     int hook_countdown;
     const Instruction *hooked_pc; // The instruction for which hooks last ran.
+    uint32_t hook_frame;          // The offset of the frame for which a hook is running, or 0.
     bool hook_yielded;            // A hook has asked to yield, or the thread has done so.
     uint16_t transfer_first;      // For lua_getinfo's "r", inside call and return hooks.
     uint16_t transfer_count;
@@ -103,6 +106,7 @@ struct Vm {
     volatile sig_atomic_t interrupted;
     const void **entry; // Where the code for STEP_COMPILED is cached.
     struct Tracing *tracing;
+    uint64_t last_trace_epoch; // Of the sessions that have ended.
     struct Level *level; // The innermost C activation that runs Lua code.
     unsigned c_depth;
 
@@ -118,6 +122,7 @@ struct Vm {
     String *empty_string;
     struct Permanent *permanents;
     String *memory_message;
+    String *handler_message; // For an error that error handling itself cannot get past.
     Native *builtins[64];
     Native *protector; // The hidden frame beneath a call by lua_pcall().
     InternTable strings;
@@ -164,6 +169,9 @@ void thread_set_hook(Thread *thread, lua_Hook hook, int mask, int count);
 // Neither collects. The first raises "stack overflow" or a memory error.
 void stack_grow(Thread *thread, size_t count);
 bool stack_try_grow(Thread *thread, size_t count);
+// Raises for the `count` slots that stack_try_grow() has refused.
+_Noreturn void stack_overflow(Thread *thread, size_t count);
+// Gives up the extra room that a stack overflow was handled in, if it is free again.
 void stack_shrink(Thread *thread);
 
 // Makes room for `count` slots above the top. A C function starts with LUA_MINSTACK of them.

@@ -1,0 +1,86 @@
+// The VM's command-line options.
+#include <quern/vm.h>
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Takes a suffix K, M or G, and then a B.
+static bool parse_size(const char *text, uint64_t *size) {
+    static const char units[] = "KMG";
+    char *end;
+    errno = 0;
+    *size = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit && __builtin_mul_overflow(*size, (uint64_t)1 << 10 * (unit - units + 1), size)) {
+        return false;
+    }
+    end += unit != NULL;
+    end += toupper((unsigned char)*end) == 'B';
+    return isdigit((unsigned char)*text) && errno == 0 && *end == '\0' && *size > 0;
+}
+
+// The text after "NAME=", or NULL for another option.
+static const char *value_of(const char *argument, const char *name) {
+    size_t length = strlen(name);
+    if (strncmp(argument, name, length) != 0 || (argument[length] && argument[length] != '=')) {
+        return NULL;
+    }
+    return argument + length + (argument[length] == '=');
+}
+
+static QuernOptionResult expect(bool valid, const char *argument, const char *expected,
+                                QuernError *error) {
+    if (!valid) {
+        snprintf(error->message, sizeof error->message, "'%s': expected %s", argument, expected);
+    }
+    return valid ? QUERN_OPTION_TAKEN : QUERN_OPTION_INVALID;
+}
+
+QuernOptionResult quern_vm_options_parse(QuernVmOptions *options, const char *argument,
+                                         QuernError *error) {
+    const struct {
+        const char *name;
+        bool *flag;
+    } flags[] = {
+        {"--no-jit", &options->no_jit},
+        {"--jit-eager", &options->jit_eager},
+        {"--jit-log", &options->jit_log},
+        {"--gc-stress", &options->gc_stress},
+    };
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        if (strcmp(argument, flags[i].name) == 0) {
+            *flags[i].flag = true;
+            return QUERN_OPTION_TAKEN;
+        }
+    }
+    const char *value = value_of(argument, "--max-heap");
+    if (value) {
+        uint64_t size;
+        bool valid = parse_size(value, &size);
+        options->max_heap = size;
+        return expect(valid, argument, "a size, such as 512M", error);
+    }
+    value = value_of(argument, "--fail-allocation");
+    if (value) {
+        return expect(parse_size(value, &options->fail_allocation), argument, "a number from 1 up",
+                      error);
+    }
+    value = value_of(argument, "--gc");
+    if (value) {
+        return expect(strcmp(value, "generational") == 0, argument, "generational", error);
+    }
+    return QUERN_OPTION_UNKNOWN;
+}
+
+const char *quern_vm_options_help(void) {
+    return "  --no-jit                 only interpret\n"
+           "  --jit-eager              compile every function before it first runs\n"
+           "  --jit-log                print compiled code on standard error\n"
+           "  --gc=NAME                the collector: generational\n"
+           "  --gc-stress              collect at every allocation, and check the heap\n"
+           "  --max-heap=SIZE          raise a memory error past SIZE, such as 512M\n"
+           "  --fail-allocation=N      raise a memory error at the Nth allocation\n";
+}

@@ -1,0 +1,176 @@
+// Keeps vm->context right across calls, errors and coroutines.
+#include "vm/bytecode/analysis.h"
+#include "vm/runtime/list.h"
+#include "vm/trace/hooks.h"
+
+// An activation of a function that --dump-before, --dump-after or --zero-before names.
+typedef struct Watch {
+    struct Watch *next;
+    QuernFunction *function;
+    uint64_t session;
+    size_t frame; // The offset of the header that it returns through.
+} Watch;
+
+static inline void set_context(Vm *vm, QuernNode *context, uint32_t line) {
+    vm->line = 0;
+    vm->context = context;
+    vm->line = line;
+}
+
+static inline uint32_t running_line(const Thread *thread) {
+    const Prototype *prototype = frame_prototype(thread->base);
+    return prototype ? trace_line(prototype, thread->pc) : 0;
+}
+
+// ---- Watched functions ----
+
+static void watch(Thread *thread, QuernFunction *function, FrameHeader *link) {
+    Tracing *tracing = thread->vm->tracing;
+    size_t frame = (size_t)((Value *)link - thread->stack);
+    // A chain of tail calls is one activation of each function in it.
+    for (const Watch *known = thread->watches; known && known->frame == frame; known = known->next) {
+        if (known->function == function) {
+            return;
+        }
+    }
+    quern_watched_entering(tracing->tracer, function);
+    Watch *added = must_have(malloc(sizeof *added));
+    *added = (Watch){thread->watches, function, tracing->session, frame};
+    thread->watches = added;
+    link->flags |= FRAME_WATCHED;
+}
+
+void trace_end_watches(Thread *thread, const Value *lowest) {
+    const Tracing *tracing = thread->vm->tracing;
+    while (thread->watches && thread->stack + thread->watches->frame >= lowest) {
+        Watch ended = *thread->watches;
+        free(thread->watches);
+        thread->watches = ended.next;
+        if (tracing && tracing->session == ended.session) {
+            quern_watched_left(tracing->tracer, ended.function);
+        }
+    }
+}
+
+void trace_forget_watches(Thread *thread) {
+    for (Watch *next; thread->watches; thread->watches = next) {
+        next = thread->watches->next;
+        free(thread->watches);
+    }
+}
+
+// ---- Calls and errors ----
+
+void trace_call(Thread *thread, Object *callee, FrameHeader *link, bool has_site) {
+    Vm *vm = thread->vm;
+    QuernTracer *tracer = vm->tracing->tracer;
+    QuernFunction *function = traced_function(thread, callee)->function;
+    if (UNLIKELY(function->watched)) {
+        watch(thread, function, link);
+    }
+    QuernNode *context;
+    if (has_site) {
+        const Prototype *caller = frame_closure(thread->base)->prototype;
+        uint32_t site = caller->traced->probes[thread->pc - caller->code].index;
+        context = quern_call(tracer, vm->context, site, function);
+    } else {
+        context = quern_call_from_line(tracer, vm->context, vm->line, function, 1);
+    }
+    set_context(vm, context, 0);
+}
+
+void trace_return(Thread *thread, const FrameHeader *link) {
+    set_context(thread->vm, link->caller_context, running_line(thread));
+    if (UNLIKELY(link->flags & FRAME_WATCHED)) {
+        trace_end_watches(thread, (const Value *)link);
+    }
+}
+
+// A block is counted when it starts, so what follows the running instruction is taken back.
+static void take_back_rest(QuernTracer *tracer, const Frame *frame, QuernNode *context) {
+    Prototype *prototype = frame_prototype(frame->base);
+    if (!prototype) {
+        return;
+    }
+    const uint8_t *marks = analysis_of(prototype)->marks;
+    for (size_t index = (size_t)(frame->pc - prototype->code) + 1;
+         index < prototype->code_size && !(marks[index] & STARTS_BLOCK); index++) {
+        quern_add(tracer, context, trace_line(prototype, &prototype->code[index]), QUERN_OPS, -1);
+    }
+}
+
+void trace_unwind(Thread *thread, const Value *base) {
+    Vm *vm = thread->vm;
+    QuernNode *context = vm->context;
+    for (Frame frame = frame_running(thread); frame.base > base; frame = frame_caller(&frame)) {
+        take_back_rest(vm->tracing->tracer, &frame, context);
+        context = frame.link->caller_context;
+    }
+    trace_end_watches(thread, base);
+    set_context(vm, context, 0);
+}
+
+// ---- Coroutines ----
+
+void trace_mark_frames(const Thread *thread, QuernNode *context) {
+    QuernTracer *tracer = thread->vm->tracing->tracer;
+    QuernNode *last = NULL;
+    for (Frame frame = frame_running(thread);; frame = frame_caller(&frame)) {
+        if (context && context != last) {
+            quern_mark_active(tracer, last = context);
+        }
+        if (frame_is_root(&frame)) {
+            return;
+        }
+        context = frame.link->caller_context;
+    }
+}
+
+// Moves the contexts of all frames below the running context, outermost first.
+static void rebase(Thread *thread) {
+    Vm *vm = thread->vm;
+    QuernTracer *tracer = vm->tracing->tracer;
+    HeaderList *links = &vm->tracing->links;
+    for (Frame frame = frame_running(thread); !frame_is_root(&frame); frame = frame_caller(&frame)) {
+        LIST_PUSH(*links, frame.link);
+    }
+    // Frames from before this session have no contexts yet.
+    bool has_contexts = thread->trace_epoch >= vm->tracing->session;
+    QuernNode *context = vm->context;
+    while (links->count--) {
+        FrameHeader *link = links->items[links->count];
+        QuernNode *old_caller = link->caller_context;
+        QuernNode *old = links->count ? links->items[links->count - 1]->caller_context : thread->context;
+        link->caller_context = context;
+        if (link->function == (Object *)vm->protector) {
+            continue;
+        }
+        if (!has_contexts) {
+            QuernFunction *function = traced_function(thread, link->function)->function;
+            context = quern_call_from_line(tracer, context, 0, function, 0);
+        } else if (old != old_caller) {
+            context = quern_rebase(tracer, old, old_caller, context);
+        }
+    }
+    links->count = 0;
+    thread->context = context;
+}
+
+void trace_resume(Thread *thread) {
+    Vm *vm = thread->vm;
+    if (thread->resumer_context != vm->context || thread->trace_epoch != vm->tracing->epoch) {
+        rebase(thread);
+    }
+    thread->resumer_context = vm->context;
+    set_context(vm, thread->context, 0);
+}
+
+void trace_suspend(Thread *thread, int status) {
+    Vm *vm = thread->vm;
+    if (status > LUA_YIELD) {
+        trace_unwind(thread, thread->stack + HEADER_SLOTS);
+    }
+    thread->context = vm->context;
+    thread->trace_epoch = vm->tracing->epoch;
+    set_context(vm, thread->resumer_context, 0);
+}

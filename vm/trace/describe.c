@@ -1,0 +1,240 @@
+// Describes Lua and C functions to the tracer: names, and what each counter stands for.
+#include "vm/bytecode/analysis.h"
+#include "vm/debug/errors.h"
+#include "vm/debug/names.h"
+#include "vm/runtime/function.h"
+#include "vm/runtime/list.h"
+#include "vm/runtime/table.h"
+#include "vm/trace/hooks.h"
+
+#include <dlfcn.h>
+#include <lauxlib.h>
+#include <stdio.h>
+
+enum { NAME_SIZE = 512 };
+
+static void set_function(TracedFunction *traced, const Tracing *tracing,
+                         const QuernFunctionInfo *info) {
+    traced->function = quern_function(tracing->tracer, info);
+    traced->inline_id = traced->function->watched ? UINT32_MAX : traced->function->id;
+    traced->session = tracing->session;
+}
+
+// ---- Lua functions ----
+
+typedef struct {
+    LIST(QuernStaticCost) costs;
+    LIST(uint32_t) site_lines;
+    uint32_t counter_count;
+} Description;
+
+static void describe_block(Description *description, Prototype *prototype, size_t first) {
+    const uint8_t *marks = analysis_of(prototype)->marks;
+    QuernStaticCost cost = {.counter = description->counter_count++,
+                            .line = trace_line(prototype, &prototype->code[first]),
+                            .event = QUERN_BLOCKS,
+                            .amount = 1};
+    size_t index = first;
+    do {
+        uint32_t line = trace_line(prototype, &prototype->code[index]);
+        if (cost.event != QUERN_OPS || cost.line != line) {
+            LIST_PUSH(description->costs, cost);
+            cost = (QuernStaticCost){.counter = cost.counter, .line = line, .event = QUERN_OPS};
+        }
+        cost.amount++;
+    } while (++index < prototype->code_size && !(marks[index] & STARTS_BLOCK));
+    LIST_PUSH(description->costs, cost);
+}
+
+static void describe_allocation(Description *description, const Prototype *prototype,
+                                const Instruction *pc, QuernFunction *alloc) {
+    uint32_t line = trace_line(prototype, pc), counter = description->counter_count++, bytes = 1;
+    LIST_PUSH(description->costs, (QuernStaticCost){counter, line, QUERN_ALLOCS, 1, alloc, true});
+    if (pc->opcode == OP_NEW_TABLE) {
+        counter = description->counter_count++;
+    } else {
+        bytes = pc->opcode == OP_CLOSURE ? closure_size(prototype->children[pc->x]->upvalue_count)
+                                         : sizeof(Cell);
+    }
+    LIST_PUSH(description->costs, (QuernStaticCost){counter, line, QUERN_BYTES, bytes, alloc, false});
+}
+
+// A file's path is made absolute, so that viewers find the source from anywhere.
+static const char *file_of(Tracing *tracing, const String *source, char buffer[CHUNK_ID_SIZE]) {
+    if (!source || source->bytes[0] != '@') {
+        chunk_id(buffer, source);
+        return buffer;
+    }
+    if (!tracing->source || strcmp(tracing->source, source->bytes) != 0) {
+        free(tracing->source);
+        free(tracing->path);
+        tracing->source = must_have(strdup(source->bytes));
+        tracing->path = realpath(source->bytes + 1, NULL);
+    }
+    return tracing->path ? tracing->path : source->bytes + 1;
+}
+
+void prototype_display_name(const Prototype *prototype, char *name, size_t size) {
+    char chunk[CHUNK_ID_SIZE];
+    chunk_id(chunk, prototype->source);
+    const char *file = prototype->source && prototype->source->bytes[0] == '@'
+                           ? basename(prototype->source->bytes + 1)
+                           : chunk;
+    if (prototype->name) {
+        snprintf(name, size, "%s", prototype->name->bytes);
+    } else if (prototype->first_line == 0) {
+        snprintf(name, size, "main chunk [%s]", file);
+    } else {
+        snprintf(name, size, "function [%s:%d]", file, prototype->first_line);
+    }
+}
+
+TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
+    free(prototype->traced);
+    TracedFunction *traced = prototype->traced =
+        must_have(calloc(1, sizeof *traced + prototype->code_size * sizeof(Probe)));
+    Description description = {0};
+    for (size_t index = 0; index < prototype->code_size; index++) {
+        const Instruction *pc = &prototype->code[index];
+        if (analysis_of(prototype)->marks[index] & STARTS_BLOCK) {
+            traced->probes[index].block = description.counter_count + 1;
+            describe_block(&description, prototype, index);
+        }
+        if (opcode_info[pc->opcode].effects & ALLOCATES) {
+            traced->probes[index].index = description.counter_count;
+            describe_allocation(&description, prototype, pc, vm->tracing->alloc);
+        } else if (opcode_info[pc->opcode].effects & CALLS) {
+            traced->probes[index].index = (uint32_t)description.site_lines.count;
+            LIST_PUSH(description.site_lines, trace_line(prototype, pc));
+        }
+    }
+    char name[NAME_SIZE], chunk[CHUNK_ID_SIZE];
+    prototype_display_name(prototype, name, sizeof name);
+    set_function(traced, vm->tracing,
+                 &(QuernFunctionInfo){.name = name,
+                                      .file = file_of(vm->tracing, prototype->source, chunk),
+                                      .line = (uint32_t)prototype->first_line,
+                                      .counter_count = description.counter_count,
+                                      .costs = description.costs.items,
+                                      .cost_count = description.costs.count,
+                                      .site_lines = description.site_lines.items,
+                                      .site_count = (uint32_t)description.site_lines.count});
+    free(description.costs.items);
+    free(description.site_lines.items);
+    return traced;
+}
+
+void trace_allocating_instruction(Vm *vm, const Prototype *prototype, const Instruction *pc) {
+    uint64_t *counter = &vm->context->counters[prototype->traced->probes[pc - prototype->code].index];
+    counter[0]++;
+    if (pc->opcode == OP_NEW_TABLE) {
+        counter[1] += table_layout_size(table_layout((size_t)pc->x, vm->sites[pc->site].field_count));
+    }
+}
+
+// ---- C functions, which are named by where a program finds them ----
+
+// Nothing here may allocate, so even a known key is found by a walk.
+static const Table *table_named(Vm *vm, const Table *table, const char *name) {
+    Value pair[2];
+    for (int64_t position = 0; table && (position = table_next(vm, table, position, pair));) {
+        if (pair[0].tag == TAG_STRING && pair[1].tag == TAG_TABLE &&
+            strcmp(pair[0].as.string->bytes, name) == 0) {
+            return pair[1].as.table;
+        }
+    }
+    return NULL;
+}
+
+static bool name_in(Vm *vm, const Table *table, const Native *native, const char *owner,
+                    const char *separator, char *name) {
+    Value pair[2];
+    for (int64_t position = 0; table && (position = table_next(vm, table, position, pair));) {
+        if (pair[0].tag == TAG_STRING && pair[1].tag == TAG_NATIVE && pair[1].as.native == native) {
+            snprintf(name, NAME_SIZE, "%s%s%s", owner, separator, pair[0].as.string->bytes);
+            return true;
+        }
+    }
+    return false;
+}
+
+// Searches the tables that `owners` names: modules, or the metatables of the registry.
+static bool name_under(Vm *vm, const Table *owners, const Native *native, char *name) {
+    Value pair[2];
+    for (int64_t position = 0; owners && (position = table_next(vm, owners, position, pair));) {
+        if (pair[0].tag != TAG_STRING || pair[1].tag != TAG_TABLE) {
+            continue;
+        }
+        const char *owner = pair[0].as.string->bytes;
+        owner = strcmp(owner, LUA_FILEHANDLE) == 0 ? "file" : owner;
+        if (name_in(vm, pair[1].as.table, native, owner, ".", name) ||
+            name_in(vm, table_named(vm, pair[1].as.table, "__index"), native, owner, ":", name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_name(Vm *vm, const Native *native, char *name) {
+    const Table *registry = vm->registry.as.table;
+    const Table *loaded = table_named(vm, registry, LUA_LOADED_TABLE);
+    // A program may have copied a library's function into a global, so those are searched last.
+    if (name_under(vm, loaded, native, name)) {
+        Value pair[2];
+        for (int64_t position = 0; strncmp(name, "_G.", 3) == 0 &&
+                                   (position = table_next(vm, loaded, position, pair));) {
+            bool is_standard = pair[0].tag == TAG_STRING && pair[1].tag == TAG_TABLE &&
+                               strcmp(pair[0].as.string->bytes, "_G") != 0 &&
+                               !strchr(pair[0].as.string->bytes, '.');
+            if (is_standard) {
+                name_in(vm, pair[1].as.table, native, pair[0].as.string->bytes, ".", name);
+            }
+        }
+        if (strncmp(name, "_G.", 3) == 0) {
+            memmove(name, name + 3, strlen(name + 3) + 1);
+        }
+        return true;
+    }
+    return name_in(vm, loaded, native, "", "", name) || name_under(vm, registry, native, name) ||
+           name_in(vm, vm->type_metatables[LUA_TSTRING], native, "string", ".", name);
+}
+
+static void invent_name(Thread *thread, const Native *native, const Dl_info *symbol, char *name) {
+    char creator[NAME_SIZE];
+    const Prototype *caller = frame_prototype(thread->base);
+    Name called = caller ? callee_name(thread->vm, caller, thread->pc) : (Name){NULL, NULL};
+    if (native->creator && find_name(thread->vm, native->creator, creator)) {
+        snprintf(name, NAME_SIZE, "%.400s (closure)", creator);
+    } else if (symbol->dli_sname && symbol->dli_saddr == (void *)native->function) {
+        snprintf(name, NAME_SIZE, "%s", symbol->dli_sname);
+    } else {
+        snprintf(name, NAME_SIZE, "%s", called.kind ? called.text : "C function");
+    }
+}
+
+TracedFunction *trace_describe_native(Thread *thread, Native *native) {
+    Vm *vm = thread->vm;
+    // Closures that are made again and again, such as iterators, share one description.
+    Native *shared = native_for(thread, native->function);
+    if (shared->traced && shared->traced->is_anonymous &&
+        shared->traced->session == vm->tracing->session) {
+        return native->traced = shared->traced;
+    }
+    TracedFunction *traced = native->traced = vm_permanent_memory(vm, sizeof *traced);
+    Dl_info symbol = {0}, own = {0};
+    dladdr((void *)native->function, &symbol);
+    dladdr((void *)trace_describe_native, &own);
+    char name[NAME_SIZE];
+    if (!find_name(vm, native, name)) {
+        invent_name(thread, native, &symbol, name);
+        traced->is_anonymous = true;
+        shared->traced = traced;
+    }
+    bool is_module = symbol.dli_fbase != own.dli_fbase;
+    set_function(traced, vm->tracing,
+                 &(QuernFunctionInfo){.name = name,
+                                      .file = "[C]",
+                                      .object = is_module ? symbol.dli_fname : NULL,
+                                      .calls_back = true});
+    return traced;
+}

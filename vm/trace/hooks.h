@@ -1,0 +1,138 @@
+// How the VM reports to libquern. Call these only while vm->tracing is set; none of them collects.
+#pragma once
+
+#include "vm/runtime/frame.h"
+#include "vm/runtime/list.h"
+
+// Where an instruction counts, in the context node of its function.
+typedef struct {
+    uint32_t block; // 1 + the counter of the block that it starts, or 0.
+    // A call's site, or an allocation's counter. The counter after a table's counts its bytes.
+    uint32_t index;
+} Probe;
+
+typedef struct TracedFunction {
+    QuernFunction *function;
+    uint32_t inline_id; // The function's id; if it is watched, one that no edge ever has.
+    bool is_anonymous;  // A C function that no module names.
+    uint64_t session;   // It is void once the tracer that made it has closed.
+    Probe probes[];
+} TracedFunction;
+
+// The VM's own events, for "why is this slow?".
+typedef enum {
+    EVENT_CACHE_MISSES = QUERN_STANDARD_EVENTS,
+    EVENT_LOOKUPS,
+    EVENT_EXITS,
+    EVENT_COMPILE_NS,
+    EVENT_STACK_GROWTHS,
+    EVENT_END,
+} VmEvent;
+
+typedef enum { COLLECTION_MINOR, COLLECTION_MAJOR } CollectionKind;
+
+typedef LIST(FrameHeader *) HeaderList;
+
+typedef struct Tracing {
+    QuernTracer *tracer;
+    uint64_t session; // Its first epoch; later sessions have higher ones.
+    uint64_t epoch;   // Grows at every dump.
+    HeaderList links; // Scratch space.
+    uint64_t block_interval;
+    QuernFunction *alloc;
+    QuernFunction *realloc;
+    QuernFunction *collections[2];
+    void (*report)(const QuernSummary *summary, const QuernError *error);
+    char *source; // The last chunk name that was turned into a path, and that path.
+    char *path;
+} Tracing;
+
+// ---- Functions ----
+
+// "fib", or "function [list.lua:12]" if it has no name. May be called while not tracing.
+void prototype_display_name(const Prototype *prototype, char *name, size_t size);
+TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype);
+TracedFunction *trace_describe_native(Thread *thread, Native *native);
+
+static inline TracedFunction *traced_prototype(Vm *vm, Prototype *prototype) {
+    TracedFunction *traced = prototype->traced;
+    return LIKELY(traced && traced->session == vm->tracing->session)
+               ? traced
+               : trace_describe_prototype(vm, prototype);
+}
+
+static inline TracedFunction *traced_function(Thread *thread, Object *function) {
+    if (function->tag == TAG_CLOSURE) {
+        return traced_prototype(thread->vm, ((Closure *)function)->prototype);
+    }
+    TracedFunction *traced = ((Native *)function)->traced;
+    return LIKELY(traced && traced->session == thread->vm->tracing->session)
+               ? traced
+               : trace_describe_native(thread, (Native *)function);
+}
+
+static inline uint32_t trace_line(const Prototype *prototype, const Instruction *pc) {
+    return prototype->lines ? (uint32_t)prototype->lines[pc - prototype->code] : 0;
+}
+
+// ---- The interpreter's counting ----
+
+// Counts the block that thread->pc starts, if it starts one.
+static inline void trace_block(Thread *thread, Prototype *prototype) {
+    Vm *vm = thread->vm;
+    uint32_t block = traced_prototype(vm, prototype)->probes[thread->pc - prototype->code].block;
+    vm->line = trace_line(prototype, thread->pc);
+    if (block) {
+        if (vm->tracing->block_interval && vm->blocks_left-- == 0) {
+            vm->blocks_left = vm->tracing->block_interval - 1;
+            quern_interval_elapsed(vm->tracing->tracer);
+        }
+        vm->context->counters[block - 1]++;
+    }
+}
+
+void trace_allocating_instruction(Vm *vm, const Prototype *prototype, const Instruction *pc);
+
+static inline void trace_instruction(Vm *vm, const Prototype *prototype, const Instruction *pc) {
+    vm->line = trace_line(prototype, pc);
+    if (opcode_info[pc->opcode].effects & ALLOCATES) {
+        trace_allocating_instruction(vm, prototype, pc);
+    }
+}
+
+// ---- Calls ----
+
+// The running frame calls `callee`, which will return through `link`. A call instruction has a site.
+void trace_call(Thread *thread, Object *callee, FrameHeader *link, bool has_site);
+// The caller of `link` is running again.
+void trace_return(Thread *thread, const FrameHeader *link);
+// An error discards the frames above `base`, which becomes the running one.
+void trace_unwind(Thread *thread, const Value *base);
+// The running coroutine carries on, under the context of its resumer.
+void trace_resume(Thread *thread);
+// It stops with `status`, and its resumer carries on.
+void trace_suspend(Thread *thread, int status);
+// The activations from `lowest` up are over. These two may be called while not tracing.
+void trace_end_watches(Thread *thread, const Value *lowest);
+void trace_forget_watches(Thread *thread);
+// Marks the contexts of the thread's frames as active; `context` is that of the topmost.
+void trace_mark_frames(const Thread *thread, QuernNode *context);
+
+// ---- Runtime work, which appears under the running line ----
+
+void trace_allocation(Vm *vm, size_t size);
+// More bytes for the object that was just counted.
+void trace_buffer(Vm *vm, size_t size);
+void trace_reallocation(Vm *vm, size_t copied);
+void trace_collection_begins(Vm *vm, CollectionKind kind); // May be called while not tracing,
+void trace_collection_ends(Vm *vm);                        // and so may this.
+void trace_event(Vm *vm, VmEvent event, int64_t amount);
+// Describes gc_alloc and its like.
+void trace_describe_runtime(Tracing *tracing);
+
+// ---- The session ----
+
+void trace_safe_point(Thread *thread);
+// The state is being closed from within a call, which will never return.
+void trace_abandon_frames(Vm *vm);
+void trace_close(Vm *vm);

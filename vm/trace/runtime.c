@@ -1,0 +1,77 @@
+// The runtime's own work, as frames beneath the line that caused it.
+#include "vm/trace/hooks.h"
+
+// gc_alloc and gc_realloc count events and bytes.
+enum { COUNTER_EVENTS, COUNTER_BYTES };
+
+static QuernFunction *describe(QuernTracer *tracer, const char *name, const QuernStaticCost *costs,
+                               uint32_t count) {
+    return quern_function(tracer, &(QuernFunctionInfo){.name = name,
+                                                       .file = "[runtime]",
+                                                       .counter_count = count,
+                                                       .costs = costs,
+                                                       .cost_count = count});
+}
+
+static QuernFunction *describe_counting(QuernTracer *tracer, const char *name, QuernEvent events,
+                                        QuernEvent bytes) {
+    const QuernStaticCost costs[] = {{.counter = COUNTER_EVENTS, .event = events, .amount = 1},
+                                     {.counter = COUNTER_BYTES, .event = bytes, .amount = 1}};
+    return describe(tracer, name, costs, 2);
+}
+
+void trace_describe_runtime(Tracing *tracing) {
+    QuernTracer *tracer = tracing->tracer;
+    tracing->alloc = describe_counting(tracer, "gc_alloc", QUERN_ALLOCS, QUERN_BYTES);
+    tracing->realloc = describe_counting(tracer, "gc_realloc", QUERN_REALLOCS, QUERN_REALLOC_BYTES);
+    tracing->collections[COLLECTION_MINOR] = describe(tracer, "gc_mark_minor", NULL, 0);
+    tracing->collections[COLLECTION_MAJOR] = describe(tracer, "gc_mark_major", NULL, 0);
+}
+
+static inline QuernNode *beneath_line(Vm *vm, QuernFunction *function, uint64_t calls) {
+    return quern_call_from_line(vm->tracing->tracer, vm->context, vm->line, function, calls);
+}
+
+static inline void count(Vm *vm, QuernFunction *function, uint64_t events, size_t bytes) {
+    QuernNode *node = beneath_line(vm, function, events);
+    node->counters[COUNTER_EVENTS] += events;
+    node->counters[COUNTER_BYTES] += bytes;
+}
+
+void trace_allocation(Vm *vm, size_t size) {
+    count(vm, vm->tracing->alloc, 1, size);
+}
+
+void trace_buffer(Vm *vm, size_t size) {
+    count(vm, vm->tracing->alloc, 0, size);
+}
+
+void trace_reallocation(Vm *vm, size_t copied) {
+    count(vm, vm->tracing->realloc, 1, copied);
+}
+
+void trace_collection_begins(Vm *vm, CollectionKind kind) {
+    const Tracing *tracing = vm->tracing;
+    if (!tracing) {
+        return;
+    }
+    QuernNode *node;
+    if (vm->activity == ACTIVITY_PROGRAM) {
+        node = beneath_line(vm, tracing->collections[kind], 1);
+    } else {
+        node = beneath_line(vm, vm->activity == ACTIVITY_ALLOC ? tracing->alloc : tracing->realloc, 0);
+        node = quern_call_from_line(tracing->tracer, node, 0, tracing->collections[kind], 1);
+    }
+    quern_span_begin(tracing->tracer, node, kind == COLLECTION_MINOR ? QUERN_MINOR_NS : QUERN_MAJOR_NS);
+}
+
+void trace_collection_ends(Vm *vm) {
+    if (vm->tracing) {
+        quern_span_end(vm->tracing->tracer);
+        quern_note_heap(vm->tracing->tracer, gc_bytes_in_use(vm));
+    }
+}
+
+void trace_event(Vm *vm, VmEvent event, int64_t amount) {
+    quern_add(vm->tracing->tracer, vm->context, vm->line, (QuernEvent)event, amount);
+}

@@ -1,0 +1,130 @@
+// Starting and ending a trace, and what the tracer asks of the VM meanwhile.
+#include "vm/jit/jit.h"
+#include "vm/runtime/level.h"
+#include "vm/trace/hooks.h"
+
+#include <stdio.h>
+
+static void locate(void *data, const void *signal_context, QuernLocation *location) {
+    const Vm *vm = data;
+    const Tracing *tracing = vm->tracing;
+    *location = (QuernLocation){.node = vm->context, .line = vm->line, .event = QUERN_NS};
+    if (!tracing || jit_locate(vm, signal_context, location)) {
+        return;
+    }
+    if (vm->activity == ACTIVITY_ALLOC) {
+        location->callee = tracing->alloc;
+        location->event = QUERN_ALLOC_NS;
+    } else if (vm->activity == ACTIVITY_REALLOC) {
+        location->callee = tracing->realloc;
+        location->event = QUERN_REALLOC_NS;
+    }
+}
+
+// A waiting thread's topmost context is among those of the thread that it called or resumed.
+static void mark_resumers(const Thread *thread) {
+    for (; thread; thread = thread->resumer) {
+        trace_mark_frames(thread, NULL);
+    }
+}
+
+static void list_active(void *data, QuernTracer *tracer) {
+    Vm *vm = data;
+    vm->tracing->epoch++;
+    quern_mark_active(tracer, vm->context);
+    mark_resumers(vm->running);
+    for (const Level *level = vm->level; level; level = level->outer) {
+        if (level->interrupted != level->thread) {
+            mark_resumers(level->interrupted);
+        }
+    }
+}
+
+static void request_safe_point(void *vm) {
+    vm_interrupt(vm);
+}
+
+QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const char *command,
+                            QuernError *error) {
+    static const QuernEventName events[EVENT_END - QUERN_STANDARD_EVENTS] = {
+        {"CacheMisses", "Inline-cache misses"},
+        {"Lookups", "Full look-ups of fields and methods"},
+        {"Exits", "Exits from compiled code"},
+        {"CompileNs", "Time compiling (ns)"},
+        {"StackGrowths", "Growths of a Lua stack"},
+    };
+    Vm *vm = state->vm;
+    if (vm->tracing || vm->level) {
+        snprintf(error->message, sizeof error->message, "the state is %s",
+                 vm->tracing ? "already traced" : "running a function");
+        return NULL;
+    }
+    QuernTracer *tracer = quern_open(options,
+                                     &(QuernRuntime){.command = command,
+                                                     .events = events,
+                                                     .event_count = sizeof events / sizeof *events,
+                                                     .data = vm,
+                                                     .locate = locate,
+                                                     .list_active = list_active,
+                                                     .request_safe_point = request_safe_point},
+                                     error);
+    if (!tracer) {
+        return NULL;
+    }
+    Tracing *tracing = must_have(calloc(1, sizeof *tracing));
+    tracing->tracer = tracer;
+    tracing->session = tracing->epoch = vm->last_trace_epoch + 1;
+    vm->blocks_left = tracing->block_interval = quern_block_interval(tracer);
+    trace_describe_runtime(tracing);
+    jit_invalidate_all(vm);
+    vm->line = 0;
+    vm->context = quern_root(tracer);
+    __atomic_store_n(&vm->tracing, tracing, __ATOMIC_RELEASE);
+    return tracer;
+}
+
+void trace_safe_point(Thread *thread) {
+    thread->vm->line = trace_line(frame_prototype(thread->base), thread->pc);
+    quern_safe_point(thread->vm->tracing->tracer);
+}
+
+void trace_abandon_frames(Vm *vm) {
+    vm->line = 0;
+    vm->context = quern_root(vm->tracing->tracer);
+}
+
+bool quern_vm_finish_trace(lua_State *state, QuernSummary *summary, QuernError *error) {
+    Vm *vm = state->vm;
+    Tracing *tracing = vm->tracing;
+    if (!tracing) {
+        snprintf(error->message, sizeof error->message, "the state is not traced");
+        return false;
+    }
+    bool written = quern_close(tracing->tracer, summary, error);
+    vm->tracing = NULL;
+    vm->context = NULL;
+    vm->last_trace_epoch = tracing->epoch;
+    jit_invalidate_all(vm);
+    free(tracing->links.items);
+    free(tracing->source);
+    free(tracing->path);
+    free(tracing);
+    return written;
+}
+
+void quern_vm_on_trace_end(lua_State *state,
+                           void (*report)(const QuernSummary *summary, const QuernError *error)) {
+    if (state->vm->tracing) {
+        state->vm->tracing->report = report;
+    }
+}
+
+void trace_close(Vm *vm) {
+    void (*report)(const QuernSummary *, const QuernError *) = vm->tracing->report;
+    QuernSummary summary;
+    QuernError error;
+    bool written = quern_vm_finish_trace(vm->main_thread, &summary, &error);
+    if (report) {
+        report(&summary, written ? NULL : &error);
+    }
+}
