@@ -112,8 +112,9 @@ static bool propagate(Analysis *analysis, const Prototype *prototype) {
         const OpcodeInfo *info = &opcode_info[instruction->opcode];
         uint64_t registers[MAX_WORDS] = {0}, *kept = analysis->kept + index * words;
         for (size_t word = 0; word < words; word++) {
-            registers[word] = (info->effects & ENDS ? 0 : kept[words + word]) |
-                              (info->x == ROLE_JUMP ? (kept + instruction->x * (ptrdiff_t)words)[word] : 0);
+            registers[word] =
+                (info->effects & ENDS ? 0 : kept[words + word]) |
+                (info->x == ROLE_JUMP ? (kept + instruction->x * (ptrdiff_t)words)[word] : 0);
         }
         RegisterRange results = instruction_results(prototype, instruction);
         remove_range(registers, results.first, results.end);

@@ -39,7 +39,7 @@ struct Prototype {
         uint64_t heat;     // Grows with each call; see vm->heat_limit.
         const void *start; // Then: compiled code for a frame that is ready.
     };
-    uint8_t closures_made;   // Saturates at 2.
+    uint8_t closures_made; // Saturates at 2.
     uint8_t invalidations;
     struct Analysis *analysis;
     struct Unit *unit;

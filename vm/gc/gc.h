@@ -74,6 +74,9 @@ static inline void gc_tenure_string(String *string) {
     string->flags &= (uint8_t)~OBJECT_YOUNG;
 }
 
+// Keeps a string for as long as the VM lives.
+void gc_keep_string(Vm *vm, String *string);
+
 // ---- Control ----
 
 // Collects everything unreachable, then runs the finalizers that are due.

@@ -31,6 +31,7 @@ struct Heap {
     size_t young_fixed_bytes; // They use up the nursery's allowance too.
     ObjectList young_fixed;
     ObjectList remembered;
+    ObjectList kept_strings;
     ObjectList resourceful; // Old threads and prototypes, which own memory from malloc.
     LIST(WeakRange) weak;
     Value *kept; // Roots lent by the caller of the collection in progress.

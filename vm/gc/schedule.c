@@ -245,6 +245,7 @@ void gc_close(Vm *vm) {
     }
     free(heap->gray.items);
     free(heap->remembered.items);
+    free(heap->kept_strings.items);
     free(heap->weak.items);
     free(heap->finalizable.items);
     free(heap->due.items);

@@ -46,11 +46,11 @@ typedef struct Large {
 
 typedef struct {
     SizeClass classes[CLASS_COUNT];
-    size_t bytes; // In cells that are taken, and in large objects.
+    size_t bytes;           // In cells that are taken, and in large objects.
     LIST(Block *) spare;    // Empty, and backed by memory.
     LIST(Block *) unbacked; // Empty, and never touched or given back to the system.
     LIST(char *) chunks;
-    Large large;       // The heads of two rings.
+    Large large; // The heads of two rings.
     Large young_large;
 } Space;
 

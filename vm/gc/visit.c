@@ -117,6 +117,10 @@ static void visit_thread_root(const void *visitor, Thread *thread) {
     ((const Visitor *)visitor)->edge(thread->vm, (Payload *)&thread, TAG_THREAD);
 }
 
+void gc_keep_string(Vm *vm, String *string) {
+    LIST_PUSH(vm->heap->kept_strings, (Object *)string);
+}
+
 void visit_roots(const Visitor *visitor, Thread *thread) {
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
@@ -127,6 +131,9 @@ void visit_roots(const Visitor *visitor, Thread *thread) {
     }
     for (size_t i = 0; i < LUA_NUMTYPES; i++) {
         VISIT_POINTER(visitor, vm, vm->type_metatables[i], TAG_TABLE);
+    }
+    for (size_t i = 0; i < heap->kept_strings.count; i++) {
+        visitor->edge(vm, (Payload *)&heap->kept_strings.items[i], TAG_STRING);
     }
     for (size_t i = heap->next_due; i < heap->due.count; i++) {
         visitor->edge(vm, (Payload *)&heap->due.items[i], heap->due.items[i]->tag);

@@ -29,7 +29,8 @@ static bool propagate_range(Vm *vm, const Pass *pass, WeakRange range, bool back
             continue;
         }
         if (range.weakness == WEAK_VALUES) {
-            reached |= entry->key_tag != TAG_STRING && revive(vm, pass, &entry->key, entry->key_tag);
+            reached |=
+                entry->key_tag != TAG_STRING && revive(vm, pass, &entry->key, entry->key_tag);
         } else if (holds(vm, pass, &entry->key, entry->key_tag)) {
             reached |= revive(vm, pass, &entry->value, entry->value_tag);
         }

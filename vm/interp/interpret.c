@@ -182,7 +182,7 @@ instrument_counted:
         goto *plain[pc->opcode];
     }
 
-slow_path: {
+slow_path : {
     thread->pc = pc;
     Step step = slow(thread);
     base = thread->base;
@@ -247,7 +247,7 @@ GET_FIELD:
         NEXT();
     }
     SLOW(slow_index);
-METHOD: {
+METHOD : {
     Value object = value_load(B);
     if (LIKELY(field_get(vm, pc, base, object, A))) {
         store(A + HEADER_SLOTS, object);
@@ -331,7 +331,7 @@ JUMP_BACK:
     LOOP_BACK();
 TEST:
     JUMP_IF(is_truthy(*A));
-EQUAL: {
+EQUAL : {
     Value left = value_load(A), right = value_load(C);
     if (left.tag != right.tag) {
         JUMP_IF(is_number(left) && is_number(right) && numbers_equal(left, right));
@@ -339,9 +339,8 @@ EQUAL: {
     if (left.tag == TAG_INTEGER) {
         JUMP_IF(left.as.integer == right.as.integer);
     }
-    if (left.tag == TAG_USERDATA ||
-        (left.tag == TAG_TABLE && left.as.table != right.as.table &&
-         (left.as.table->metatable || right.as.table->metatable))) {
+    if (left.tag == TAG_USERDATA || (left.tag == TAG_TABLE && left.as.table != right.as.table &&
+                                     (left.as.table->metatable || right.as.table->metatable))) {
         SLOW(slow_compare);
     }
     JUMP_IF(values_raw_equal(left, right));
@@ -429,7 +428,7 @@ CALL:
 call_closure:
     frame_link_call(slot + HEADER_SLOTS, base, pc);
     base = slot + HEADER_SLOTS;
-enter: {
+enter : {
     Prototype *prototype = frame_closure(base)->prototype;
     if (UNLIKELY(top + frame_demand(prototype) > thread->stack_limit ||
                  prototype->heat >= vm->heat_limit)) {
@@ -442,7 +441,7 @@ enter: {
     pc = prototype->code;
     DISPATCH();
 }
-call_other: {
+call_other : {
     if (UNLIKELY(slot->tag != TAG_NATIVE || top + LUA_MINSTACK > thread->stack_limit)) {
         SLOW(slow_call);
     }
@@ -458,7 +457,7 @@ call_other: {
     deliver(thread, pc, slot, thread->top - count, (size_t)count);
     NEXT();
 }
-RETURN: {
+RETURN : {
     const Value *results = A;
     size_t count = pc->b ? pc->b - 1u : (size_t)(thread->top - results);
     Value *origin = frame_origin(base);

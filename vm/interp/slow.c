@@ -61,7 +61,8 @@ bool field_find(Vm *vm, Value object, const String *key, Value *result) {
     for (int links = 0; links < MAX_QUICK_LINKS; links++) {
         Value found = table_get_field(vm, table, key), handler;
         if (!is_nil(found) || !table->metatable ||
-            is_nil(handler = table_get_field(vm, table->metatable, vm->metamethod_names[META_INDEX]))) {
+            is_nil(handler =
+                       table_get_field(vm, table->metatable, vm->metamethod_names[META_INDEX]))) {
             result->as = found.as;
             result->tag = found.tag;
             return true;
@@ -136,7 +137,8 @@ Step slow_length(Thread *thread) {
 
 static Step concatenate(Thread *thread, size_t count) {
     Value *first = thread->base + thread->pc->a;
-    Value handler = count > 1 ? resolve_concatenation(thread, first, &count, thread->pc->a) : nil_value();
+    Value handler =
+        count > 1 ? resolve_concatenation(thread, first, &count, thread->pc->a) : nil_value();
     if (is_nil(handler)) {
         return STEP_NEXT;
     }
@@ -182,8 +184,9 @@ Step slow_finish(Thread *thread, Value result, unsigned pending) {
 // ---- Loops ----
 
 static Value loop_number(Thread *thread, Value value, const char *what) {
-    if (!is_number(value) && !(value.tag == TAG_STRING &&
-                               number_from_text(value.as.string->bytes, value.as.string->length, &value))) {
+    if (!is_number(value) &&
+        !(value.tag == TAG_STRING &&
+          number_from_text(value.as.string->bytes, value.as.string->length, &value))) {
         raise_for_error(thread, value, what);
     }
     return value;

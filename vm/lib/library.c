@@ -27,7 +27,7 @@ static void prepare_library(Thread *thread) {
     }
     for (int word = 0; !vm->library->words[WORD_END - 1]; word++) {
         vm->library->words[word] = string_from_text(thread, texts[word]);
-        vm->library->words[word]->flags |= OBJECT_PERMANENT;
+        gc_keep_string(vm, vm->library->words[word]);
     }
 }
 

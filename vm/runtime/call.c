@@ -151,7 +151,8 @@ static void check_c_depth(Thread *thread) {
 }
 
 static inline unsigned hook_flag(const Thread *thread) {
-    return thread->in_hook && thread->stack + thread->hook_frame == thread->base ? FRAME_BY_HOOK : 0;
+    return thread->in_hook && thread->stack + thread->hook_frame == thread->base ? FRAME_BY_HOOK
+                                                                                 : 0;
 }
 
 static Step start_call(Thread *thread, size_t unused) {

@@ -51,7 +51,8 @@ void closing_run(Thread *thread, Value *slot) {
 
 Value *closing_gather(Thread *thread, const Value *from, Value *to) {
     size_t end = thread->closing_count;
-    while (thread->closing_count && thread->stack + thread->closing[thread->closing_count - 1] >= from) {
+    while (thread->closing_count &&
+           thread->stack + thread->closing[thread->closing_count - 1] >= from) {
         thread->closing_count--;
     }
     for (size_t index = thread->closing_count; index < end; index++) {

@@ -34,7 +34,8 @@ static inline const char *refusal(const Thread *coroutine, const Thread *resumer
             return "cannot resume dead coroutine";
         }
     }
-    return resumer->vm->c_depth + resumer->resume_depth + 1 >= MAX_C_DEPTH ? "C stack overflow" : NULL;
+    return resumer->vm->c_depth + resumer->resume_depth + 1 >= MAX_C_DEPTH ? "C stack overflow"
+                                                                           : NULL;
 }
 
 static inline void link_to_resumer(Thread *coroutine, Thread *resumer, Level *level) {
@@ -122,7 +123,8 @@ static Step deliver(Thread *thread, Thread *coroutine, int status, size_t count)
     }
     if (UNLIKELY(!has_room(thread, count + 1))) {
         coroutine->top -= count;
-        return native_return(thread, refuse(thread, "too many results to resume", coroutine->is_wrapped));
+        return native_return(thread,
+                             refuse(thread, "too many results to resume", coroutine->is_wrapped));
     }
     thread->top = thread->base;
     if (!coroutine->is_wrapped) {

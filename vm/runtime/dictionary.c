@@ -44,8 +44,8 @@ Entry *dictionary_find(Vm *vm, const Dictionary *dictionary, Value key) {
 Entry *dictionary_append(Vm *vm, Dictionary *dictionary, Value key, Value value) {
     uint32_t *bucket = dictionary_bucket(dictionary, hash_key(vm, key));
     Entry *entry = &dictionary->entries[dictionary->used++];
-    *entry = (Entry){with_defined_bits(key).as, value.as, (uint8_t)key.tag, (uint8_t)value.tag,
-                     *bucket};
+    *entry =
+        (Entry){with_defined_bits(key).as, value.as, (uint8_t)key.tag, (uint8_t)value.tag, *bucket};
     *bucket = (uint32_t)((char *)entry - (char *)dictionary);
     dictionary->integer_keys += key.tag == TAG_INTEGER && key.as.integer > 0;
     return entry;

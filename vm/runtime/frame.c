@@ -2,6 +2,7 @@
 #include "vm/bytecode/analysis.h"
 #include "vm/debug/errors.h"
 #include "vm/interp/slow.h"
+#include "vm/runtime/call.h"
 #include "vm/runtime/level.h"
 #include "vm/trace/hooks.h"
 
@@ -12,7 +13,8 @@ bool frame_register_is_valid(const Frame *frame, unsigned index) {
     Prototype *prototype = frame_prototype(frame->base);
     return frame->base + index < frame->end &&
            (index >= frame_dense_start(prototype, frame->pc) ||
-            registers_have(analysis_kept(analysis_of(prototype), frame->pc - prototype->code), index));
+            registers_have(analysis_kept(analysis_of(prototype), frame->pc - prototype->code),
+                           index));
 }
 
 // ---- Calling ----

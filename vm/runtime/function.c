@@ -55,11 +55,12 @@ Native *native_new(Thread *thread, lua_CFunction function, int upvalue_count) {
     Native *native =
         gc_alloc_fixed(thread, TAG_NATIVE, sizeof(Native) + (size_t)upvalue_count * sizeof(Value));
     const Object *running = frame_header(thread->base)->function;
-    *native = (Native){.tag = TAG_NATIVE,
-                       .creator = running && running->flags & OBJECT_PERMANENT ? (Native *)running : NULL,
-                       .flags = native->flags,
-                       .upvalue_count = (uint8_t)upvalue_count,
-                       .function = function};
+    *native =
+        (Native){.tag = TAG_NATIVE,
+                 .creator = running && running->flags & OBJECT_PERMANENT ? (Native *)running : NULL,
+                 .flags = native->flags,
+                 .upvalue_count = (uint8_t)upvalue_count,
+                 .function = function};
     for (int i = 0; i < upvalue_count; i++) {
         native->upvalues[i] = nil_value();
     }

@@ -50,7 +50,8 @@ static void resize_slots(Vm *vm, Table *table, size_t capacity) {
 }
 
 static size_t power_of_two_from(size_t count) {
-    return count <= FIRST_CAPACITY ? FIRST_CAPACITY : (size_t)2 << (63 - __builtin_clzll(count - 1));
+    return count <= FIRST_CAPACITY ? FIRST_CAPACITY
+                                   : (size_t)2 << (63 - __builtin_clzll(count - 1));
 }
 
 static size_t dictionary_capacity_for(Thread *thread, size_t count) {
@@ -103,8 +104,9 @@ ALWAYS_INLINE Table *new_table(Thread *thread, TableLayout layout, uint32_t site
         .slot_capacity = layout.slot_capacity,
         .inline_words = layout.inline_words,
         .shape = SHAPE_EMPTY,
-        .slots = layout.slot_capacity ? (Payload *)(storage + vector_tag_bytes(layout.slot_capacity))
-                                      : NULL,
+        .slots = layout.slot_capacity
+                     ? (Payload *)(storage + vector_tag_bytes(layout.slot_capacity))
+                     : NULL,
         .array = layout.array_capacity
                      ? (Payload *)(array + vector_tag_bytes(layout.array_capacity))
                      : NULL,

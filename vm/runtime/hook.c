@@ -51,9 +51,11 @@ const Value *hook_return(Thread *thread, const Value *results, size_t count) {
     return thread->base + first;
 }
 
-static bool starts_line(const Prototype *prototype, const Instruction *pc, const Instruction *last) {
+static bool starts_line(const Prototype *prototype, const Instruction *pc,
+                        const Instruction *last) {
     // The last instruction is later in a loop, and elsewhere in a function just entered.
-    if ((uintptr_t)last - (uintptr_t)prototype->code >= (uintptr_t)pc - (uintptr_t)prototype->code) {
+    if ((uintptr_t)last - (uintptr_t)prototype->code >=
+        (uintptr_t)pc - (uintptr_t)prototype->code) {
         return true;
     }
     return prototype_line(prototype, pc) != prototype_line(prototype, last);

@@ -89,7 +89,8 @@ static Value binary_handler(Vm *vm, Value left, Value right, Metamethod event) {
     return is_nil(handler) ? metamethod_of(vm, right, event) : handler;
 }
 
-Value resolve_arithmetic(Thread *thread, int operation, Operand left, Operand right, Value *result) {
+Value resolve_arithmetic(Thread *thread, int operation, Operand left, Operand right,
+                         Value *result) {
     if (number_arithmetic(operation, left.value, right.value, result)) {
         return nil_value();
     }
@@ -104,8 +105,10 @@ Value resolve_arithmetic(Thread *thread, int operation, Operand left, Operand ri
 Value resolve_comparison(Thread *thread, int comparison, Value left, Value right, bool *result) {
     if (comparison == LUA_OPEQ) {
         *result = values_raw_equal(left, right);
-        bool may_differ = left.tag == right.tag && (left.tag == TAG_TABLE || left.tag == TAG_USERDATA);
-        return *result || !may_differ ? nil_value() : binary_handler(thread->vm, left, right, META_EQ);
+        bool may_differ =
+            left.tag == right.tag && (left.tag == TAG_TABLE || left.tag == TAG_USERDATA);
+        return *result || !may_differ ? nil_value()
+                                      : binary_handler(thread->vm, left, right, META_EQ);
     }
     if (is_number(left) && is_number(right)) {
         *result = (comparison == LUA_OPLT ? numbers_less : numbers_less_equal)(left, right);
@@ -115,7 +118,8 @@ Value resolve_comparison(Thread *thread, int comparison, Value left, Value right
         *result = strings_compare(left.as.string, right.as.string) < (comparison == LUA_OPLE);
         return nil_value();
     }
-    Value handler = binary_handler(thread->vm, left, right, comparison == LUA_OPLT ? META_LT : META_LE);
+    Value handler =
+        binary_handler(thread->vm, left, right, comparison == LUA_OPLT ? META_LT : META_LE);
     if (is_nil(handler)) {
         raise_compare_error(thread, left, right);
     }
@@ -165,7 +169,8 @@ static NEVER_INLINE String *join_long(Thread *thread, Value *first, const Value 
 }
 
 static String *join(Thread *thread, Value *first, const Value *end) {
-    _Static_assert(CONCAT_BUFFER_SIZE > SHORT_STRING_LIMIT, "what does not fit is a long string");
+    _Static_assert((int)CONCAT_BUFFER_SIZE > SHORT_STRING_LIMIT,
+                   "what does not fit is a long string");
     char buffer[CONCAT_BUFFER_SIZE + NUMBER_TEXT_SIZE];
     size_t length = 0;
     for (const Value *part = first; part < end; part++) {

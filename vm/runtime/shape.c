@@ -67,7 +67,8 @@ static bool may_branch(const Shapes *shapes, const Shape *shape, bool key_is_lit
         return shape->count < MAX_SHARED_FIELDS && shape->child_count < MAX_CHILDREN;
     }
     return shape->count < MAX_COMPUTED_FIELDS && shapes->computed_count < MAX_COMPUTED_SHAPES &&
-           shape->computed_child_count < (shape->count ? MAX_COMPUTED_CHILDREN : MAX_COMPUTED_ROOTS);
+           shape->computed_child_count <
+               (shape->count ? MAX_COMPUTED_CHILDREN : MAX_COMPUTED_ROOTS);
 }
 
 static void count_child(Shapes *shapes, const Shape *child, uint32_t change) {

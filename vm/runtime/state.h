@@ -38,12 +38,12 @@ struct lua_State {
     Value *stack; // Moves when it grows: hold offsets across calls and stack_reserve().
     Value *stack_limit;
 
-    Thread *resumer;       // Set while it runs, or has resumed another.
-    struct Level *level;   // The C activation that resumed it.
-    uint16_t unyieldable;  // Calls in progress that a yield cannot cross.
-    uint8_t resume_depth;  // How many resumers lie beneath it.
-    bool is_wrapped;       // Resumed by a coroutine.wrap function.
-    int yielded_count;     // The values on top that it yielded.
+    Thread *resumer;      // Set while it runs, or has resumed another.
+    struct Level *level;  // The C activation that resumed it.
+    uint16_t unyieldable; // Calls in progress that a yield cannot cross.
+    uint8_t resume_depth; // How many resumers lie beneath it.
+    bool is_wrapped;      // Resumed by a coroutine.wrap function.
+    int yielded_count;    // The values on top that it yielded.
     Continuation after_yield;
     Continuation *continuations;
     uint32_t continuation_count;
@@ -51,10 +51,10 @@ struct lua_State {
     uint32_t *closing; // Stack offsets of the variables to be closed, ascending.
     uint32_t closing_count;
     uint32_t closing_capacity;
-    QuernNode *context; // Its calling context while it is suspended,
+    QuernNode *context;         // Its calling context while it is suspended,
     QuernNode *resumer_context; // and the context that it was last resumed from,
-    uint64_t trace_epoch; // as of this dump.
-    struct Watch *watches; // Activations whose end the tracer waits for, latest first.
+    uint64_t trace_epoch;       // as of this dump.
+    struct Watch *watches;      // Activations whose end the tracer waits for, latest first.
 
     lua_Hook hook;
     volatile sig_atomic_t hook_mask;
@@ -99,7 +99,7 @@ struct Vm {
     Thread *running;
     QuernNode *volatile context; // NULL unless traced.
     uint64_t blocks_left;        // Until the next --dump-every-bb part.
-    volatile uint32_t line; // For the tracer: the running line, or 0 in a C function.
+    volatile uint32_t line;      // For the tracer: the running line, or 0 in a C function.
     volatile uint8_t activity;
     // The interpreter looks up from a call or a loop once its heat reaches this: 0 on an interrupt.
     volatile uint64_t heat_limit;
@@ -107,7 +107,7 @@ struct Vm {
     const void **entry; // Where the code for STEP_COMPILED is cached.
     struct Tracing *tracing;
     uint64_t last_trace_epoch; // Of the sessions that have ended.
-    struct Level *level; // The innermost C activation that runs Lua code.
+    struct Level *level;       // The innermost C activation that runs Lua code.
     unsigned c_depth;
 
     QuernVmOptions options;
@@ -139,7 +139,7 @@ struct Vm {
     lua_Alloc allocator;
     void *allocator_data;
     ApiSettings settings;
-    struct LibraryState *library; // Caches of the standard library; one block from malloc.
+    struct LibraryState *library;    // Caches of the standard library; one block from malloc.
     void (*release_library)(Vm *vm); // If set, vm_close() calls it after the last finalizer.
 
     Shapes shapes;

@@ -109,7 +109,8 @@ Step coroutine_yield_from_hook(Thread *thread);
 
 // Whether the slot is the latest that is marked.
 static inline bool closing_is_marked(const Thread *thread, const Value *slot) {
-    return thread->closing_count && thread->stack + thread->closing[thread->closing_count - 1] == slot;
+    return thread->closing_count &&
+           thread->stack + thread->closing[thread->closing_count - 1] == slot;
 }
 // Unmarks the latest variable, and returns its value.
 Value closing_pop(Thread *thread);

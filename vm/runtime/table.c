@@ -73,7 +73,8 @@ static Table *add_entry(Thread *thread, Table *table, Value key, Value value) {
     if (is_nil(value)) {
         return table;
     }
-    if (table->shape != SHAPE_DICTIONARY || table->dictionary->used == table->dictionary->capacity) {
+    if (table->shape != SHAPE_DICTIONARY ||
+        table->dictionary->used == table->dictionary->capacity) {
         Store store = {table_value(table), key, value};
         table_grow_dictionary(thread, &store);
         return table_set(thread, store.table.as.table, store.key, store.value);
@@ -124,7 +125,8 @@ Table *table_set_integer(Thread *thread, Table *table, int64_t key, Value value)
     }
     if (!is_nil(value)) {
         bool fits = index < table->array_capacity && !has_sparse_keys(table);
-        if (fits && (index == table->array_length || table->array_capacity > SMALL_ARRAY_CAPACITY)) {
+        if (fits &&
+            (index == table->array_length || table->array_capacity > SMALL_ARRAY_CAPACITY)) {
             if (index > table->array_length) {
                 table_add_holes(table, index);
             }

@@ -28,7 +28,8 @@ static void watch(Thread *thread, QuernFunction *function, FrameHeader *link) {
     Tracing *tracing = thread->vm->tracing;
     size_t frame = (size_t)((Value *)link - thread->stack);
     // A chain of tail calls is one activation of each function in it.
-    for (const Watch *known = thread->watches; known && known->frame == frame; known = known->next) {
+    for (const Watch *known = thread->watches; known && known->frame == frame;
+         known = known->next) {
         if (known->function == function) {
             return;
         }
@@ -131,7 +132,8 @@ static void rebase(Thread *thread) {
     Vm *vm = thread->vm;
     QuernTracer *tracer = vm->tracing->tracer;
     HeaderList *links = &vm->tracing->links;
-    for (Frame frame = frame_running(thread); !frame_is_root(&frame); frame = frame_caller(&frame)) {
+    for (Frame frame = frame_running(thread); !frame_is_root(&frame);
+         frame = frame_caller(&frame)) {
         LIST_PUSH(*links, frame.link);
     }
     // Frames from before this session have no contexts yet.
@@ -140,7 +142,8 @@ static void rebase(Thread *thread) {
     while (links->count--) {
         FrameHeader *link = links->items[links->count];
         QuernNode *old_caller = link->caller_context;
-        QuernNode *old = links->count ? links->items[links->count - 1]->caller_context : thread->context;
+        QuernNode *old =
+            links->count ? links->items[links->count - 1]->caller_context : thread->context;
         link->caller_context = context;
         if (link->function == (Object *)vm->protector) {
             continue;

@@ -56,7 +56,8 @@ static void describe_allocation(Description *description, const Prototype *proto
         bytes = pc->opcode == OP_CLOSURE ? closure_size(prototype->children[pc->x]->upvalue_count)
                                          : sizeof(Cell);
     }
-    LIST_PUSH(description->costs, (QuernStaticCost){counter, line, QUERN_BYTES, bytes, alloc, false});
+    LIST_PUSH(description->costs,
+              (QuernStaticCost){counter, line, QUERN_BYTES, bytes, alloc, false});
 }
 
 // A file's path is made absolute, so that viewers find the source from anywhere.
@@ -125,10 +126,12 @@ TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
 }
 
 void trace_allocating_instruction(Vm *vm, const Prototype *prototype, const Instruction *pc) {
-    uint64_t *counter = &vm->context->counters[prototype->traced->probes[pc - prototype->code].index];
+    uint64_t *counter =
+        &vm->context->counters[prototype->traced->probes[pc - prototype->code].index];
     counter[0]++;
     if (pc->opcode == OP_NEW_TABLE) {
-        counter[1] += table_layout_size(table_layout((size_t)pc->x, vm->sites[pc->site].field_count));
+        counter[1] +=
+            table_layout_size(table_layout((size_t)pc->x, vm->sites[pc->site].field_count));
     }
 }
 
@@ -181,8 +184,8 @@ static bool find_name(Vm *vm, const Native *native, char *name) {
     // A program may have copied a library's function into a global, so those are searched last.
     if (name_under(vm, loaded, native, name)) {
         Value pair[2];
-        for (int64_t position = 0; strncmp(name, "_G.", 3) == 0 &&
-                                   (position = table_next(vm, loaded, position, pair));) {
+        for (int64_t position = 0;
+             strncmp(name, "_G.", 3) == 0 && (position = table_next(vm, loaded, position, pair));) {
             bool is_standard = pair[0].tag == TAG_STRING && pair[1].tag == TAG_TABLE &&
                                strcmp(pair[0].as.string->bytes, "_G") != 0 &&
                                !strchr(pair[0].as.string->bytes, '.');

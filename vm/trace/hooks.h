@@ -102,7 +102,8 @@ static inline void trace_instruction(Vm *vm, const Prototype *prototype, const I
 
 // ---- Calls ----
 
-// The running frame calls `callee`, which will return through `link`. A call instruction has a site.
+// The running frame calls `callee`, which will return through `link`. A call instruction has a
+// site.
 void trace_call(Thread *thread, Object *callee, FrameHeader *link, bool has_site);
 // The caller of `link` is running again.
 void trace_return(Thread *thread, const FrameHeader *link);

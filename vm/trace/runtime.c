@@ -59,10 +59,12 @@ void trace_collection_begins(Vm *vm, CollectionKind kind) {
     if (vm->activity == ACTIVITY_PROGRAM) {
         node = beneath_line(vm, tracing->collections[kind], 1);
     } else {
-        node = beneath_line(vm, vm->activity == ACTIVITY_ALLOC ? tracing->alloc : tracing->realloc, 0);
+        node =
+            beneath_line(vm, vm->activity == ACTIVITY_ALLOC ? tracing->alloc : tracing->realloc, 0);
         node = quern_call_from_line(tracing->tracer, node, 0, tracing->collections[kind], 1);
     }
-    quern_span_begin(tracing->tracer, node, kind == COLLECTION_MINOR ? QUERN_MINOR_NS : QUERN_MAJOR_NS);
+    quern_span_begin(tracing->tracer, node,
+                     kind == COLLECTION_MINOR ? QUERN_MINOR_NS : QUERN_MAJOR_NS);
 }
 
 void trace_collection_ends(Vm *vm) {
