@@ -61,8 +61,11 @@ static bool start_tracing(void *options, lua_State *state, char **program, Quern
 
 int command_run(int count, char **arguments) {
     ShellCommand command = {
-        .usage = "Usage: quern run [options] SCRIPT.lua [args]\n"
-                 "Runs a Lua program, and writes its profile.\n",
+        .usage = "Usage: quern run [options] SCRIPT.lua [args]\n\n"
+                 "Runs a Lua program, writes its profile, and prints where the time went.\n",
+        .examples =
+            "  quern run samples/binarytrees.lua\n"
+            "  quern run --dump-every-bb=10000000 --callgrind-out-file=game.out game.lua level1\n",
         .options_help = quern_options_help(),
         .usage_status = EXIT_BAD_USAGE,
         .needs_program = true,

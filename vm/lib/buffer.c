@@ -57,6 +57,13 @@ void buffer_grow(Buffer *buffer, size_t count) {
 }
 
 bool buffer_read_line(Buffer *buffer, FILE *stream) {
+    // getline() is faster, but would take memory without limit.
+    if (buffer->thread->vm->options.max_heap != 0) {
+        for (int byte = 0; byte != '\n' && (byte = getc_unlocked(stream), byte != EOF);) {
+            buffer_add_byte(buffer, byte);
+        }
+        return buffer_length(buffer) > 0;
+    }
     ScratchBlock *block = scratch_block(buffer->thread);
     ssize_t length = getline(&block->bytes, &block->capacity, stream);
     if (length < 0) {

@@ -316,7 +316,9 @@ static int debug_debug(lua_State *thread) {
         fputs("lua_debug> ", stderr);
         Buffer line;
         buffer_open(&line, thread);
-        if (!buffer_read_line(&line, stdin) || strcmp(line.bytes, "cont\n") == 0) {
+        static const char last[] = "cont\n";
+        if (!buffer_read_line(&line, stdin) ||
+            (buffer_length(&line) == strlen(last) && memcmp(line.bytes, last, strlen(last)) == 0)) {
             return 0;
         }
         if (luaL_loadbuffer(thread, line.bytes, buffer_length(&line), "=(debug command)") !=

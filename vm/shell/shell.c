@@ -28,7 +28,7 @@ typedef struct {
 static void print_usage(const ShellCommand *command, FILE *stream) {
     fprintf(stream,
             "%s"
-            "Available options are:\n"
+            "\nOptions:\n"
             "  -e stat   execute string 'stat'\n"
             "  -i        enter interactive mode after executing 'script'\n"
             "  -l mod    require library 'mod' into global 'mod'\n"
@@ -38,9 +38,9 @@ static void print_usage(const ShellCommand *command, FILE *stream) {
             "  -W        turn warnings on\n"
             "  --        stop handling options\n"
             "  -         stop handling options and execute stdin\n"
-            "%s%s",
+            "%s%s\nExamples:\n%s",
             command->usage, quern_vm_options_help(),
-            command->options_help ? command->options_help : "");
+            command->options_help ? command->options_help : "", command->examples);
 }
 
 // The text of the -e or -l at *index, which is left at the last argument used. NULL if it has none.

@@ -3,12 +3,13 @@
 
 #include <quern/vm.h>
 
-// What a command adds to it. All but `usage` may be left zero.
+// What a command adds to it. All but `usage` and `examples` may be left zero.
 typedef struct {
-    const char *usage;        // The start of the --help text.
-    const char *options_help; // Its end.
-    int usage_status;         // The exit status for bad usage, if not that of an error.
-    bool needs_program;       // With nothing to run, fail instead of reading standard input.
+    const char *usage; // The first of three parts of the --help text.
+    const char *options_help;
+    const char *examples;
+    int usage_status;   // The exit status for bad usage, if not that of an error.
+    bool needs_program; // With nothing to run, fail instead of reading standard input.
     QuernVmOptions vm_options;
     void *data;
     // Takes a long option that is not the VM's.
