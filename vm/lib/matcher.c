@@ -9,10 +9,20 @@ ALWAYS_INLINE bool holds(ByteSet set, const char *at, const char *end) {
 }
 
 ALWAYS_INLINE bool may_start(const Step *step, const char *at, const char *end) {
-    return !step->start || holds(step->start, at, end);
+    return !step->start || (at < end ? step->start[(uint8_t)*at] : step->may_start_at_end);
 }
 
-ALWAYS_INLINE const char *skip_members(ByteSet set, const char *at, const char *end) {
+// The end if there is none.
+ALWAYS_INLINE const char *find_byte(int byte, const char *at, const char *end) {
+    const char *found = memchr(at, byte, (size_t)(end - at));
+    return found ? found : end;
+}
+
+ALWAYS_INLINE const char *skip_members(const Step *step, const char *at, const char *end) {
+    ByteSet set = step->set;
+    if (step->outsider != SEVERAL_BYTES) {
+        return step->outsider == NO_BYTE ? end : find_byte(step->outsider, at, end);
+    }
     if (set[0]) {
         while (holds(set, at, end)) {
             at++;
@@ -26,19 +36,23 @@ ALWAYS_INLINE const char *skip_members(ByteSet set, const char *at, const char *
     return at;
 }
 
+// The first place from `at` on whose byte lets the step start, or else the end.
+ALWAYS_INLINE const char *skip_to_start(const Step *step, const char *at, const char *end) {
+    ByteSet start = step->start;
+    if (!start) {
+        return at;
+    }
+    if (step->start_byte != SEVERAL_BYTES) {
+        return step->start_byte == NO_BYTE ? end : find_byte(step->start_byte, at, end);
+    }
+    while (at < end && !start[(uint8_t)*at]) {
+        at++;
+    }
+    return at;
+}
+
 ALWAYS_INLINE bool starts_with(const char *at, const char *end, const char *bytes, size_t length) {
-    if ((size_t)(end - at) < length) {
-        return false;
-    }
-    if (length > 8) {
-        return memcmp(at, bytes, length) == 0;
-    }
-    for (size_t offset = 0; offset < length; offset++) {
-        if (at[offset] != bytes[offset]) {
-            return false;
-        }
-    }
-    return true;
+    return (size_t)(end - at) >= length && same_bytes(at, bytes, length);
 }
 
 static const char *skip_balanced(const char *at, const char *end, char open, char close) {
@@ -76,14 +90,14 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
             at += step->length;
             break;
         case STEP_RUN:
-            result = skip_members(step->set, at, end);
+            result = skip_members(step, at, end);
             if (result - at < step->minimum) {
                 return NULL;
             }
             at = result;
             break;
         case STEP_GREEDY:
-            for (const char *stop = skip_members(step->set, at, end); stop - at >= step->minimum;
+            for (const char *stop = skip_members(step, at, end); stop - at >= step->minimum;
                  stop--) {
                 if (may_start(step + 1, stop, end) &&
                     (result = run(match, step + 1, stop, depth + 1), result)) {
@@ -93,6 +107,9 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
             return NULL;
         case STEP_LAZY:
             for (;; at++) {
+                if (step->outsider == NO_BYTE) {
+                    at = skip_to_start(step + 1, at, end);
+                }
                 if (may_start(step + 1, at, end) &&
                     (result = run(match, step + 1, at, depth + 1), result)) {
                     return result;
@@ -174,34 +191,29 @@ ALWAYS_INLINE const char *find_candidate(const Step *first, const char *at, cons
     if (first->kind == STEP_LITERAL) {
         return find_bytes((Span){at, end}, first->bytes, first->length);
     }
-    if (!first->start) {
-        return at;
-    }
-    while (at < end && !first->start[(uint8_t)*at]) {
-        at++;
-    }
-    return at < end ? at : NULL;
+    at = skip_to_start(first, at, end);
+    return at < end || may_start(first, at, end) ? at : NULL;
 }
 
 bool pattern_search(const Pattern *pattern, Match *match, const char *from, const char *last_end) {
     const char *end = match->subject.end;
     const Step *first = pattern->first;
-    for (const char *at = from; at <= end; at++) {
-        if (!pattern->anchored && (at = find_candidate(first, at, end), !at)) {
-            return false;
-        }
+    if (pattern->anchored) {
+        // Most anchored patterns fail at their first byte.
+        match->whole =
+            (Span){from, may_start(first, from, end) ? run(match, pattern->steps, from, 0) : NULL};
+        return match->whole.end && match->whole.end != last_end;
+    }
+    for (const char *at = from; at <= end && (at = find_candidate(first, at, end), at); at++) {
         const char *stop = run(match, pattern->steps, at, 0);
         if (stop && stop != last_end) {
             match->whole = (Span){at, stop};
             return true;
         }
-        if (pattern->anchored) {
-            return false;
-        }
         // Starting later in the same run would only try the same continuations again.
         if (!stop && !pattern->repeats_captures &&
             (first->kind == STEP_RUN || first->kind == STEP_GREEDY || first->kind == STEP_LAZY)) {
-            at = skip_members(first->set, at, end);
+            at = skip_members(first, at, end);
         }
     }
     return false;

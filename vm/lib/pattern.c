@@ -6,10 +6,11 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { SET_SIZE = 256, MAX_CACHED_LENGTH = 256 };
+enum { SET_SIZE = 256, MAX_CACHED_LENGTH = 256, MAX_UNIONS = 8 };
 
 // Every set of one byte is a window on this array.
 static const uint8_t lone_flag[2 * SET_SIZE - 1] = {[SET_SIZE - 1] = 1};
+static const uint8_t no_byte[SET_SIZE];
 static const uint8_t every_byte[SET_SIZE] = {[0 ... SET_SIZE - 1] = 1};
 
 static ByteSet set_of_byte(char byte) {
@@ -22,8 +23,9 @@ typedef struct {
     const char *next;
     const char *end;
     Step *step;        // The next free one.
-    uint8_t *free_set; // Room for a set for each '[' in the text.
-    char *free_bytes;  // Room for the literals, without their escapes.
+    uint8_t *free_set; // Room for a set for each '[' in the text, and for the unions.
+    size_t unions_left;
+    char *free_bytes; // Room for the literals, without their escapes.
 } Compiler;
 
 // ---- Sets ----
@@ -61,6 +63,28 @@ static bool sets_overlap(ByteSet left, ByteSet right) {
         shared |= left[byte] & right[byte];
     }
     return shared != 0;
+}
+
+// The only byte whose flag is `flag`, or NO_BYTE or SEVERAL_BYTES.
+static int16_t only_byte(ByteSet set, int flag) {
+    const uint8_t *found = memchr(set, flag, SET_SIZE);
+    if (!found) {
+        return NO_BYTE;
+    }
+    int16_t byte = (int16_t)(found - set);
+    return memchr(found + 1, flag, (size_t)(SET_SIZE - 1 - byte)) ? SEVERAL_BYTES : byte;
+}
+
+// NULL if there is no room for it.
+static ByteSet unite(Compiler *compiler, ByteSet left, ByteSet right) {
+    if (compiler->unions_left == 0) {
+        return NULL;
+    }
+    uint8_t *set = memcpy(compiler->free_set, left, SET_SIZE);
+    add_set(set, right);
+    compiler->unions_left--;
+    compiler->free_set += SET_SIZE;
+    return set;
 }
 
 static void fail(Compiler *compiler, const char *message, int number) {
@@ -215,33 +239,48 @@ static bool is_capture(const Step *step) {
     return step->kind == STEP_OPEN || step->kind == STEP_CLOSE || step->kind == STEP_POSITION;
 }
 
+static bool is_repetition(const Step *step) {
+    return step->kind >= STEP_RUN && step->kind <= STEP_SKIP_ONE;
+}
+
+// The steps after it know their starts already.
+static void find_start(Compiler *compiler, Step *step) {
+    const Step *rest = step + 1;
+    if (step->kind == STEP_LITERAL || step->kind == STEP_BALANCED) {
+        step->start = set_of_byte(step->bytes[0]);
+    } else if (step->kind == STEP_ONE || step->minimum > 0 ||
+               (step->kind == STEP_FRONTIER && !step->set[0])) {
+        step->start = step->set;
+    } else if (step->kind == STEP_AT_END) {
+        step->start = no_byte;
+        step->may_start_at_end = true;
+    } else if (rest->start && step->kind != STEP_REPEAT) {
+        step->start = is_repetition(step) ? unite(compiler, step->set, rest->start) : rest->start;
+        step->may_start_at_end = rest->may_start_at_end;
+    }
+    step->start_byte = step->start ? only_byte(step->start, 1) : SEVERAL_BYTES;
+}
+
 // Working backwards, finds the byte that each step needs first, and the repetitions that never
 // have to give a byte back: those before steps that cannot fail, or cannot start with that byte.
-static void simplify(Pattern *pattern, Step *last) {
+static void simplify(Compiler *compiler) {
+    Pattern *pattern = compiler->pattern;
     bool rest_succeeds = true;
-    bool rest_needs_end = false;
-    pattern->first = last;
-    for (Step *step = last; step-- > pattern->steps;) {
-        ByteSet rest_start = step[1].start;
+    pattern->first = compiler->step;
+    for (Step *step = compiler->step; step-- > pattern->steps;) {
+        find_start(compiler, step);
         if (is_capture(step)) {
-            step->start = rest_start;
             continue;
         }
         if ((step->kind == STEP_GREEDY || step->kind == STEP_OPTIONAL) &&
-            (rest_succeeds || rest_needs_end ||
-             (rest_start && !sets_overlap(step->set, rest_start)))) {
+            (rest_succeeds || (step[1].start && !sets_overlap(step->set, step[1].start)))) {
             step->kind = step->kind == STEP_GREEDY ? STEP_RUN : STEP_SKIP_ONE;
         }
-        if (step->kind == STEP_LITERAL || step->kind == STEP_BALANCED) {
-            step->start = set_of_byte(step->bytes[0]);
-        } else if (step->kind == STEP_ONE || step->minimum > 0) {
-            step->start = step->set;
-        } else if (step->kind == STEP_FRONTIER) {
-            step->start = step->set[0] ? rest_start : step->set;
+        if (is_repetition(step)) {
+            step->outsider = only_byte(step->set, 0);
         }
         // A chain of optional bytes still recurses, so the limit on depth is the reference's.
         rest_succeeds = rest_succeeds && step->kind == STEP_RUN && step->minimum == 0;
-        rest_needs_end = step->kind == STEP_AT_END;
         pattern->first = step;
     }
 }
@@ -250,10 +289,14 @@ static Pattern *compile(Thread *thread, PatternCache *cache, const String *text,
     size_t length = text->length;
     size_t set_count = 0;
     size_t step_count = 2;
+    size_t union_count = 0;
     for (size_t offset = 0; offset < length; offset++) {
-        set_count += text->bytes[offset] == '[';
-        step_count += isalnum((uint8_t)text->bytes[offset]) ? 0 : 3;
+        char byte = text->bytes[offset];
+        set_count += byte == '[';
+        union_count += union_count < MAX_UNIONS && (byte == '*' || byte == '-' || byte == '?');
+        step_count += isalnum((uint8_t)byte) ? 0 : 3;
     }
+    set_count += union_count;
     step_count = step_count < length + 1 ? step_count : length + 1;
     size_t size =
         sizeof(Pattern) + step_count * sizeof(Step) + set_count * SET_SIZE + 2 * length + 1;
@@ -267,8 +310,8 @@ static Pattern *compile(Thread *thread, PatternCache *cache, const String *text,
     char *copy = memcpy(sets + set_count * SET_SIZE, text->bytes, length + 1);
     *pattern = (Pattern){copy, length, may_anchor, .anchored = may_anchor && copy[0] == '^'};
     Compiler compiler = {
-        cache,          pattern, copy + pattern->anchored, copy + length,
-        pattern->steps, sets,    copy + length + 1,
+        cache, pattern,     copy + pattern->anchored, copy + length, pattern->steps,
+        sets,  union_count, copy + length + 1,
     };
     while (compiler.next < compiler.end) {
         if (*compiler.next == '(') {
@@ -285,7 +328,7 @@ static Pattern *compile(Thread *thread, PatternCache *cache, const String *text,
         }
     }
     *compiler.step = (Step){.kind = STEP_DONE};
-    simplify(pattern, compiler.step);
+    simplify(&compiler);
     return pattern;
 }
 
@@ -294,25 +337,25 @@ static Pattern *compile(Thread *thread, PatternCache *cache, const String *text,
 
 static bool is_compiled_from(const Pattern *pattern, const String *text, bool may_anchor) {
     return pattern && pattern->length == text->length && pattern->may_anchor == may_anchor &&
-           memcmp(pattern->text, text->bytes, text->length) == 0;
+           same_bytes(pattern->text, text->bytes, text->length);
 }
 
-const Pattern *pattern_fetch(Thread *thread, String *text, bool may_anchor) {
+static Pattern **ways_for(PatternCache *cache, uint32_t hash) {
+    return &cache->entries[hash % (PATTERN_CACHE_SIZE / PATTERN_CACHE_WAYS) * PATTERN_CACHE_WAYS];
+}
+
+static NEVER_INLINE const Pattern *fetch_slowly(Thread *thread, String *text, bool may_anchor) {
     LibraryState *library = thread->vm->library;
-    if (UNLIKELY(!library->patterns)) {
+    if (!library->patterns) {
         library->patterns = calloc(1, sizeof(PatternCache));
         if (!library->patterns) {
             raise_memory_error(thread);
         }
     }
     PatternCache *cache = library->patterns;
-    Pattern **ways = &cache->large;
-    size_t way_count = 1;
-    if (LIKELY(text->length <= MAX_CACHED_LENGTH)) {
-        size_t index = string_hash(thread->vm, text) % (PATTERN_CACHE_SIZE / PATTERN_CACHE_WAYS);
-        ways = &cache->entries[index * PATTERN_CACHE_WAYS];
-        way_count = PATTERN_CACHE_WAYS;
-    }
+    bool is_large = text->length > MAX_CACHED_LENGTH;
+    Pattern **ways = is_large ? &cache->large : ways_for(cache, string_hash(thread->vm, text));
+    size_t way_count = is_large ? 1 : PATTERN_CACHE_WAYS;
     for (size_t way = 0; way < way_count; way++) {
         if (is_compiled_from(ways[way], text, may_anchor)) {
             return ways[way];
@@ -323,6 +366,13 @@ const Pattern *pattern_fetch(Thread *thread, String *text, bool may_anchor) {
     memmove(ways + 1, ways, (way_count - 1) * sizeof *ways);
     ways[0] = pattern;
     return pattern;
+}
+
+const Pattern *pattern_fetch(Thread *thread, String *text, bool may_anchor) {
+    PatternCache *cache = thread->vm->library->patterns;
+    const Pattern *latest = cache ? *ways_for(cache, text->hash) : NULL;
+    return is_compiled_from(latest, text, may_anchor) ? latest
+                                                      : fetch_slowly(thread, text, may_anchor);
 }
 
 void patterns_forget(LibraryState *library) {

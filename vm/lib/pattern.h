@@ -35,6 +35,9 @@ typedef struct {
     uint8_t kind;
     uint8_t minimum;
     uint8_t capture;
+    bool may_start_at_end; // An exception to `start`.
+    int16_t outsider;      // The only byte that a repeated `set` lacks, or one of the two below.
+    int16_t start_byte;    // The only byte in `start`, or SEVERAL_BYTES.
     uint32_t length;
     union {
         ByteSet set;
@@ -42,6 +45,8 @@ typedef struct {
     };
     ByteSet start; // If not NULL, matching from this step on needs a first byte in this set.
 } Step;
+
+enum { SEVERAL_BYTES = -1, NO_BYTE = -2 };
 
 typedef struct {
     const char *text;
@@ -56,7 +61,7 @@ typedef struct {
     Step steps[];
 } Pattern;
 
-enum { PATTERN_CACHE_SIZE = 512, PATTERN_CACHE_WAYS = 2 };
+enum { PATTERN_CACHE_SIZE = 1024, PATTERN_CACHE_WAYS = 4 };
 
 typedef struct PatternCache {
     Pattern *entries[PATTERN_CACHE_SIZE];
@@ -72,6 +77,23 @@ const Pattern *pattern_fetch(Thread *thread, String *text, bool may_anchor);
 void patterns_forget(LibraryState *library);
 
 // ---- Matching ----
+
+// Patterns and their literals are short, and a call to memcmp costs more than they do.
+ALWAYS_INLINE bool same_bytes(const char *left, const char *right, size_t count) {
+    if (count < 4) {
+        return count == 0 || (left[0] == right[0] && left[count / 2] == right[count / 2] &&
+                              left[count - 1] == right[count - 1]);
+    }
+    if (count < 8) {
+        return memcmp(left, right, 4) == 0 && memcmp(left + count - 4, right + count - 4, 4) == 0;
+    }
+    for (size_t offset = 0; offset + 8 < count; offset += 8) {
+        if (memcmp(left + offset, right + offset, 8) != 0) {
+            return false;
+        }
+    }
+    return memcmp(left + count - 8, right + count - 8, 8) == 0;
+}
 
 typedef struct {
     const char *start;
