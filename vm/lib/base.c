@@ -201,10 +201,11 @@ static int base_assert(lua_State *thread) {
         return argument_count(thread);
     }
     if (argument_count(thread) == 1) {
-        library_error(thread, "assertion failed!");
+        lua_pushliteral(thread, "assertion failed!");
     }
-    lua_settop(thread, 2);
-    return lua_error(thread);
+    thread->base[0] = argument(thread, 2);
+    lua_settop(thread, 1);
+    return base_error(thread);
 }
 
 static int base_pcall(lua_State *thread) {

@@ -59,8 +59,8 @@ static int math_fmod(lua_State *thread) {
         return give(thread,
                     integer_value(divisor == -1 ? 0 : payload_at(thread, 1).integer % divisor));
     }
-    double dividend = check_number(thread, 1);
-    return give(thread, float_value(fmod(dividend, check_number(thread, 2))));
+    double divisor = check_number(thread, 2);
+    return give(thread, float_value(fmod(check_number(thread, 1), divisor)));
 }
 
 static int math_tointeger(lua_State *thread) {

@@ -78,12 +78,7 @@ int math_randomseed(lua_State *thread) {
     if (argument_count(thread) == 0) {
         seed = fresh_seed(thread);
     } else {
-        double number = check_number(thread, 1);
-        if (argument_is(thread, 1, TAG_INTEGER)) {
-            seed.first = payload_at(thread, 1).integer;
-        } else if (!float_to_integer(trunc(number), &seed.first)) {
-            seed.first = float_value(number).as.integer;
-        }
+        seed.first = check_integer(thread, 1);
         seed.second = optional_integer(thread, 2, 0);
     }
     plant(thread, seed);

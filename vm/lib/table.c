@@ -128,20 +128,13 @@ static bool give_joined_strings(Thread *thread, const String *separator, size_t 
     }
     SizedResult result;
     char *next = sized_result_open(&result, thread, length);
-    char *limit = next + length;
-    // A finalizer may have changed the list meanwhile.
-    const Table *table = payload_at(thread, 1).table;
-    array = table->array;
-    for (size_t index = first; index < end; index++) {
-        size_t gap = index > first ? separator->length : 0;
-        if (index >= table->array_length || *vector_tag(array, index) != TAG_STRING ||
-            array[index].string->length + gap > (size_t)(limit - next)) {
-            return false;
-        }
-        next = copy_bytes(next, separator->bytes, gap);
+    array = payload_at(thread, 1).table->array; // It may have moved.
+    next = copy_bytes(next, array[first].string->bytes, array[first].string->length);
+    for (size_t index = first + 1; index < end; index++) {
+        next = copy_bytes(next, separator->bytes, separator->length);
         next = copy_bytes(next, array[index].string->bytes, array[index].string->length);
     }
-    return next == limit && sized_result_give(&result, thread);
+    return sized_result_give(&result, thread);
 }
 
 static int table_concat(lua_State *thread) {
