@@ -33,6 +33,7 @@ compare_with_reference(real/lpeg.lua 10)
 add_library_test(penlight sanitize ./same-output ${bin}/quern-lua -- real/penlight.lua)
 add_library_test(luacheck "" ./same-output ${bin}/quern-lua -- real/luacheck.lua)
 add_library_test(command-line sanitize ./command-line ${bin})
+add_library_test(run-command sanitize ./run-command ${bin})
 
 add_executable(library-memory-test memory_test.c)
 target_link_libraries(library-memory-test PRIVATE quern-vm PkgConfig::CMOCKA)

@@ -128,6 +128,7 @@ static int set_step_multiplier(Vm *vm, int multiplier) {
 static int set_mode(Vm *vm, int mode) {
     int previous = vm->settings.generational ? LUA_GCGEN : LUA_GCINC;
     vm->settings.generational = mode == LUA_GCGEN;
+    vm->settings.whole_cycles = mode == LUA_GCINC;
     return previous;
 }
 

@@ -111,9 +111,13 @@ static bool major_is_due(Vm *vm, size_t size) {
         return heap->allocations % (heap->live_after_major / 512 + 1) == 0 ||
                gc_bytes_in_use(vm) > heap->major_threshold;
     }
+    size_t allocated = heap->counters.allocated_bytes - heap->allocated_at_major;
+    // In Lua's incremental mode a finalizer tells the program that all garbage has gone.
+    if (vm->settings.whole_cycles && heap->due.count > 0 && allocated > heap->live_after_major) {
+        return true;
+    }
     return gc_bytes_in_use(vm) + size > heap->major_threshold ||
-           heap->counters.allocated_bytes - heap->allocated_at_major >
-               larger(MAJOR_AFTER_BYTES, MAJOR_AFTER_HEAPS * heap->live_after_major);
+           allocated > larger(MAJOR_AFTER_BYTES, MAJOR_AFTER_HEAPS * heap->live_after_major);
 }
 
 // Secures what the next minor collection may need. False if the system refuses even the least.

@@ -36,7 +36,7 @@ int math_random(lua_State *thread) {
     if (count == 1 && high == 0) {
         return give(thread, integer_value((int64_t)bits));
     }
-    check_argument(thread, low <= high, count, "interval is empty");
+    check_argument(thread, low <= high, 1, "interval is empty");
     // Drawing again until the masked bits fit keeps all results equally likely.
     uint64_t span = (uint64_t)high - (uint64_t)low;
     uint64_t mask = span == 0 ? 0 : UINT64_MAX >> __builtin_clzll(span);

@@ -145,8 +145,7 @@ static void add_template(Buffer *buffer, const String *template, const Pattern *
             library_error(match->thread, "invalid use of '%%' in replacement string");
         }
         if (number > 1 && number > pattern->capture_count) {
-            library_error(match->thread, "invalid capture index %%%d",
-                          number);
+            library_error(match->thread, "invalid capture index %%%d", number);
         }
         Span span = number == 0 ? match->whole : capture_span(pattern, match, number - 1);
         if (span.end) {

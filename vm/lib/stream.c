@@ -143,7 +143,11 @@ bool stream_write(Thread *thread, FILE *stream, int first, int last) {
         const char *bytes = digits;
         size_t length;
         if (is_number(value)) {
+            // Unlike tostring, the reference does not mark a whole float with ".0" here.
             length = number_to_text(value, digits);
+            bool is_marked =
+                value.tag == TAG_FLOAT && digits[length - 1] == '0' && !isdigit(digits[length - 2]);
+            length -= is_marked ? 2 : 0;
         } else {
             const String *text = check_string(thread, position);
             bytes = text->bytes;

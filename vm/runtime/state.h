@@ -85,6 +85,7 @@ typedef struct {
     bool warnings_on;
     bool warning_continues;
     bool generational;
+    bool whole_cycles; // The program has asked for the incremental mode.
     int64_t pause_change;
     int64_t step_multiplier_change;
 } ApiSettings;

@@ -30,6 +30,7 @@ try(io.lines("/"))
 try(io.input, path .. "-absent")
 try(io.open, path .. "-absent")
 show(io.stdout:close())
+io.write(1.0, " ", -0.0, " ", 10, " ", 100.0, " ", 1e100, " ", 2 ^ 63, " ", 0.5, "\n")
 
 for _, start in ipairs {"", "\xEF\xBB\xBF", "#!/usr/bin/lua\r\n", "\xEF\xBB\xBF# comment\n", "\xEF\xBB"} do
   for _, ending in ipairs {"\n", "\r\n", "\r"} do
