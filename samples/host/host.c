@@ -36,22 +36,21 @@ static int open_world(lua_State *state) {
     return 1;
 }
 
-static bool play(lua_State *state) {
-    if (luaL_loadbuffer(state, game, sizeof game - 1, "=game") || lua_pcall(state, 0, 0, 0)) {
-        return false;
+static int play(lua_State *state) {
+    if (luaL_loadbuffer(state, game, sizeof game - 1, "=game") != LUA_OK) {
+        return lua_error(state);
     }
+    lua_call(state, 0, 0);
     double total = 0;
     for (int frame = 1; frame <= FRAME_COUNT; frame++) {
         lua_getglobal(state, "update");
         lua_pushinteger(state, frame);
-        if (lua_pcall(state, 1, 1, 0) != LUA_OK) {
-            return false;
-        }
+        lua_call(state, 1, 1);
         total += lua_tonumber(state, -1);
         lua_pop(state, 1);
     }
     printf("%d frames, total distance %.0f\n", FRAME_COUNT, total);
-    return true;
+    return 0;
 }
 
 static _Noreturn void fail(const char *message) {
@@ -79,7 +78,8 @@ int main(int count, char **arguments) {
     if (!quern_vm_trace(state, options, arguments[0], &error)) {
         fail(error.message);
     }
-    if (!play(state)) {
+    lua_pushcfunction(state, play);
+    if (lua_pcall(state, 0, 0, 0) != LUA_OK) {
         fail(lua_tostring(state, -1));
     }
     QuernSummary summary;

@@ -6,6 +6,7 @@ end)
 local total = 0
 for list in numbers do total = total + list[1] end
 local _, message = xpcall(function() return total .. {} end, debug.traceback)
-assert(message:find "concatenate", "not enough memory")
-local double = assert(load(string.dump(assert(load "local n = ... return n * 2, 'constant'"))))
+local function check(value, reason) return value or error(reason, 0) end
+check(message:find "concatenate", message)
+local double = check(load(string.dump(check(load "local n = ... return n * 2, 'constant'"))))
 return tostring(double(total))
