@@ -187,6 +187,16 @@ unsigned trace_output_parts(const TraceOutput *output) {
     return output->parts_written;
 }
 
+int trace_output_move_descriptor(TraceOutput *output, int lowest) {
+    int *descriptor = &output->destination.descriptor;
+    int moved = fcntl(*descriptor, F_DUPFD_CLOEXEC, lowest);
+    if (moved >= 0) {
+        close(*descriptor);
+        *descriptor = moved;
+    }
+    return *descriptor;
+}
+
 bool trace_output_close(TraceOutput *output, QuernError *error) {
     Destination *destination = &output->destination;
     if (output->combines && (output->last_write_failed || !output->parts_written)) {

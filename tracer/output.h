@@ -30,6 +30,10 @@ bool trace_output_write(TraceOutput *output, FlatProfile *profile, PartHeader he
 const char *trace_output_path(const TraceOutput *output);
 unsigned trace_output_parts(const TraceOutput *output);
 
+// Moves the descriptor that stays open between parts, if there is one, to `lowest` or above.
+// Returns its number, or -1.
+int trace_output_move_descriptor(TraceOutput *output, int lowest);
+
 // Finishes and frees the output. False, with the first error, if anything could not be written.
 bool trace_output_close(TraceOutput *output, QuernError *error);
 // Frees the output and leaves its files alone: for the child after a fork().

@@ -1,0 +1,8 @@
+target_sources(quern-cli PRIVATE record.c)
+if(QUERN_NATIVE)
+  target_compile_definitions(quern-cli PRIVATE QUERN_HAS_ENGINE)
+  target_link_libraries(quern-cli PRIVATE quern quern-launch)
+  if(TARGET quern-record)
+    add_dependencies(quern-cli quern-record)
+  endif()
+endif()
