@@ -35,6 +35,10 @@ add_library_test(luacheck "" ./same-output ${bin}/quern-lua -- real/luacheck.lua
 add_library_test(command-line sanitize ./command-line ${bin})
 add_library_test(run-command sanitize ./run-command ${bin})
 
+# os.exit leaves the state open, and the leak checker cannot see what its heap points to.
+set_property(TEST library-command-line library-run-command APPEND PROPERTY ENVIRONMENT
+             ASAN_OPTIONS=detect_leaks=0)
+
 add_executable(library-memory-test memory_test.c)
 target_link_libraries(library-memory-test PRIVATE quern-vm PkgConfig::CMOCKA)
 add_library_test(memory sanitize library-memory-test)

@@ -40,24 +40,6 @@ ALWAYS_INLINE char *buffer_reserve(Buffer *buffer, size_t count) {
     return buffer->next;
 }
 
-// Most pieces are a few bytes long, and a call to memcpy costs more than they do.
-ALWAYS_INLINE char *copy_bytes(char *to, const char *from, size_t count) {
-    if (count > 16) {
-        memcpy(to, from, count);
-    } else if (count >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + count - 8, from + count - 8, 8);
-    } else if (count >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + count - 4, from + count - 4, 4);
-    } else if (count > 0) {
-        to[0] = from[0];
-        to[count / 2] = from[count / 2];
-        to[count - 1] = from[count - 1];
-    }
-    return to + count;
-}
-
 ALWAYS_INLINE void buffer_add(Buffer *buffer, const char *bytes, size_t count) {
     buffer->next = copy_bytes(buffer_reserve(buffer, count), bytes, count);
 }

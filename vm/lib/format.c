@@ -1,4 +1,5 @@
-// string.format. Integers, strings and plain "%f" are written here; the C library does the rest.
+// string.format. Integers, strings and plain "%f" and "%g" are written here; the C library does the
+// rest.
 #include "vm/lib/buffer.h"
 #include "vm/lib/functions.h"
 
@@ -132,6 +133,10 @@ static char *write_decimal(char *end, uint64_t magnitude) {
 
 static void add_integer(Buffer *buffer, const Specifier *specifier, int64_t integer) {
     char letter = specifier->letter;
+    if (letter == 'd' && specifier->flags == 0 && specifier->width == 0) {
+        buffer_add_value(buffer, integer_value(integer));
+        return;
+    }
     if (specifier->flags & (FLAG_ALTERNATE | HAS_PRECISION) || letter == 'o' || letter == 'u') {
         add_by_printf(buffer, specifier, "ll", (long long)integer);
         return;
@@ -173,14 +178,36 @@ static bool scale_exactly(double number, size_t places, uint64_t *scaled) {
     return product >> 64 == 0;
 }
 
-static void add_fixed(Buffer *buffer, const Specifier *specifier, double number) {
+// The places that give "%g" its significant digits. False if it might write an exponent.
+static bool find_places(double magnitude, size_t significant, size_t *places) {
+    if (!(magnitude >= 1e-4 && magnitude < 1e15)) {
+        return false;
+    }
+    if (magnitude < 1) {
+        // Each of these floats is just above the power of ten that it stands for.
+        *places = significant + (magnitude < 0.1) + (magnitude < 0.01) + (magnitude < 0.001);
+        return true;
+    }
+    *places = significant;
+    for (uint64_t power = 1; *places > 0 && power <= (uint64_t)magnitude; power *= 10) {
+        --*places;
+    }
+    return *places > 0;
+}
+
+static void add_float(Buffer *buffer, const Specifier *specifier, double number) {
     size_t places = specifier->flags & HAS_PRECISION ? specifier->precision : 6;
+    bool is_general =
+        specifier->letter == 'g' && find_places(fabs(number), places + (places == 0), &places);
     const char *point = nl_langinfo(RADIXCHAR);
     uint64_t scaled;
-    if (specifier->flags & FLAG_ALTERNATE || point[1] != '\0' ||
-        !scale_exactly(number, places, &scaled)) {
+    if ((specifier->letter != 'f' && !is_general) || specifier->flags & FLAG_ALTERNATE ||
+        point[1] != '\0' || !scale_exactly(number, places, &scaled)) {
         add_by_printf(buffer, specifier, "", number);
         return;
+    }
+    for (; is_general && places > 0 && scaled % 10 == 0; places--) {
+        scaled /= 10;
     }
     char digits[DIGITS_SIZE];
     char *end = digits + sizeof digits;
@@ -198,19 +225,26 @@ static void add_fixed(Buffer *buffer, const Specifier *specifier, double number)
 // ---- Literals, for "%q" ----
 
 static void add_quoted(Buffer *buffer, const String *text) {
+    const char *end = text->bytes + text->length;
     buffer_add_byte(buffer, '"');
-    for (size_t offset = 0; offset < text->length; offset++) {
-        uint8_t byte = (uint8_t)text->bytes[offset];
-        char *room = buffer_reserve(buffer, 8);
-        if (byte == '"' || byte == '\\' || byte == '\n') {
-            *room++ = '\\';
-        } else if (iscntrl(byte)) {
-            buffer->next +=
-                sprintf(room, is_digit(text->bytes[offset + 1]) ? "\\%03d" : "\\%d", byte);
-            continue;
+    for (const char *next = text->bytes;; next++) {
+        // The zero byte after the text is a control character too.
+        const char *start = next;
+        while (!iscntrl((uint8_t)*next) && *next != '"' && *next != '\\') {
+            next++;
         }
-        *room = (char)byte;
-        buffer->next = room + 1;
+        buffer_add(buffer, start, (size_t)(next - start));
+        if (next == end) {
+            break;
+        }
+        buffer_add_byte(buffer, '\\');
+        if (*next == '"' || *next == '\\' || *next == '\n') {
+            buffer_add_byte(buffer, *next);
+        } else {
+            Specifier code = {
+                .flags = FLAG_ZERO, .width = is_digit(next[1]) ? 3 : 0, .letter = 'd'};
+            add_integer(buffer, &code, (uint8_t)*next);
+        }
     }
     buffer_add_byte(buffer, '"');
 }
@@ -294,11 +328,7 @@ static void add_conversion(Buffer *buffer, const Specifier *specifier, int posit
     case 'G': {
         double number = check_number(thread, position);
         allow_flags(thread, specifier, ANY_FLAG | HAS_PRECISION);
-        if (specifier->letter == 'f') {
-            add_fixed(buffer, specifier, number);
-        } else {
-            add_by_printf(buffer, specifier, "", number);
-        }
+        add_float(buffer, specifier, number);
         break;
     }
     case 's':

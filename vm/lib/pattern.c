@@ -335,7 +335,7 @@ static Pattern *compile(Thread *thread, PatternCache *cache, const String *text,
 // ---- The cache ----
 // A string's address may be reused once it is collected, so entries are told by their text.
 
-static bool is_compiled_from(const Pattern *pattern, const String *text, bool may_anchor) {
+ALWAYS_INLINE bool is_compiled_from(const Pattern *pattern, const String *text, bool may_anchor) {
     return pattern && pattern->length == text->length && pattern->may_anchor == may_anchor &&
            same_bytes(pattern->text, text->bytes, text->length);
 }

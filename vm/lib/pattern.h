@@ -78,23 +78,6 @@ void patterns_forget(LibraryState *library);
 
 // ---- Matching ----
 
-// Patterns and their literals are short, and a call to memcmp costs more than they do.
-ALWAYS_INLINE bool same_bytes(const char *left, const char *right, size_t count) {
-    if (count < 4) {
-        return count == 0 || (left[0] == right[0] && left[count / 2] == right[count / 2] &&
-                              left[count - 1] == right[count - 1]);
-    }
-    if (count < 8) {
-        return memcmp(left, right, 4) == 0 && memcmp(left + count - 4, right + count - 4, 4) == 0;
-    }
-    for (size_t offset = 0; offset + 8 < count; offset += 8) {
-        if (memcmp(left + offset, right + offset, 8) != 0) {
-            return false;
-        }
-    }
-    return memcmp(left + count - 8, right + count - 8, 8) == 0;
-}
-
 typedef struct {
     const char *start;
     const char *end;

@@ -1,5 +1,4 @@
-// Strings, and the table that interns the short ones: open addressing, with each hash beside its
-// string so that a probe touches no string in vain.
+// Strings, and the table that interns the short ones.
 #include "vm/runtime/string.h"
 
 #include "vm/runtime/call.h"
@@ -7,13 +6,6 @@
 
 #include <locale.h>
 #include <sys/auxv.h>
-
-typedef struct InternEntry {
-    String *string; // NULL if free.
-    uint32_t hash;
-} InternEntry;
-
-enum { MIN_INTERN_CAPACITY = 1024 };
 
 static bool collation_is_plain = true;
 
@@ -63,87 +55,106 @@ uint32_t string_hash_long(Vm *vm, String *string) {
 }
 
 // ---- The intern table ----
+// Strings lie in groups of seven. Each group has one word in a dense array: a byte for each place,
+// 0 or a mark made of the string's hash, and a byte that counts the strings that found the group
+// full and went on. So making or dropping a string reads one word, which is likely to be cached.
 
-static void intern_insert(InternTable *table, InternEntry entry) {
-    uint32_t index = entry.hash & table->mask;
-    while (table->entries[index].string) {
-        index = (index + 1) & table->mask;
-    }
-    table->entries[index] = entry;
-    table->count++;
+enum { GROUP_SIZE = 7, MAX_GROUP_LOAD = 4, MIN_GROUPS = 256, MAX_PASSED = 255 };
+#define EACH_PLACE 0x01010101010101u
+#define ONE_PASSED ((uint64_t)1 << 56)
+
+static inline uint64_t mark_of(uint32_t hash) {
+    return hash >> 25 | 0x80;
 }
 
-static bool intern_resize(InternTable *table, size_t capacity) {
+// The top bit of each place that has the mark, and rarely of another that is in use.
+static inline uint64_t places_marked(uint64_t word, uint32_t hash) {
+    uint64_t difference = word ^ mark_of(hash) * EACH_PLACE;
+    return (difference - EACH_PLACE) & ~difference & 0x80 * EACH_PLACE;
+}
+
+static inline uint64_t places_used(uint64_t word) {
+    return word & 0x80 * EACH_PLACE;
+}
+
+// The first of the places.
+static inline String **string_in(const InternTable *table, size_t group, uint64_t places) {
+    String **strings = (String **)(table->entries + table->mask + 1);
+    return strings + group * GROUP_SIZE + (unsigned)__builtin_ctzll(places) / 8;
+}
+
+ALWAYS_INLINE void intern_insert(InternTable *table, String *string, uint32_t hash) {
+    for (size_t group = hash & table->mask;; group = (group + 1) & table->mask) {
+        uint64_t *word = &table->entries[group];
+        uint64_t vacant = places_used(~*word);
+        if (LIKELY(vacant)) {
+            *word |= mark_of(hash) << (__builtin_ctzll(vacant) - 7);
+            *string_in(table, group, vacant) = string;
+            table->count++;
+            return;
+        }
+        // A count that reaches its limit stays there.
+        *word += *word / ONE_PASSED < MAX_PASSED ? ONE_PASSED : 0;
+    }
+}
+
+static bool intern_resize(InternTable *table, size_t group_count) {
+    enum { AHEAD = 4 };
     InternTable old = *table;
-    InternEntry *entries = capacity <= UINT32_MAX ? calloc(capacity, sizeof *entries) : NULL;
-    if (!entries) {
+    uint64_t *words = group_count <= UINT32_MAX / MAX_GROUP_LOAD
+                          ? calloc(group_count, sizeof *words + GROUP_SIZE * sizeof(String *))
+                          : NULL;
+    if (!words) {
         return false;
     }
-    *table = (InternTable){entries, (uint32_t)capacity - 1, 0, old.seed};
-    for (size_t i = 0; old.entries && i <= old.mask; i++) {
-        if (old.entries[i].string) {
-            intern_insert(table, old.entries[i]);
+    *table = (InternTable){words, (uint32_t)group_count - 1, 0, old.seed};
+    for (size_t group = 0; old.entries && group <= old.mask; group++) {
+        size_t later = (group + AHEAD) & old.mask;
+        for (uint64_t places = places_used(old.entries[later]); places; places &= places - 1) {
+            __builtin_prefetch(*string_in(&old, later, places));
+        }
+        for (uint64_t places = places_used(old.entries[group]); places; places &= places - 1) {
+            String *string = *string_in(&old, group, places);
+            intern_insert(table, string, string->hash);
         }
     }
     free(old.entries);
     return true;
 }
 
-// Later entries move up into the gap, so that no probe ends early.
-static void intern_remove_at(InternTable *table, uint32_t gap) {
-    InternEntry *entries = table->entries;
-    uint32_t mask = table->mask;
-    for (uint32_t index = (gap + 1) & mask; entries[index].string; index = (index + 1) & mask) {
-        if (((index - entries[index].hash) & mask) >= ((index - gap) & mask)) {
-            entries[gap] = entries[index];
-            gap = index;
-        }
-    }
-    entries[gap].string = NULL;
-    table->count--;
-}
-
 void intern_table_remove(InternTable *table, const String *string) {
-    uint32_t index = string->hash & table->mask;
-    while (table->entries[index].string != string) {
-        index = (index + 1) & table->mask;
+    table->count--;
+    for (size_t group = string->hash & table->mask;; group = (group + 1) & table->mask) {
+        uint64_t *word = &table->entries[group];
+        for (uint64_t places = places_marked(*word, string->hash); places; places &= places - 1) {
+            bool is_last_hope = (places & (places - 1)) == 0 && *word < ONE_PASSED;
+            if (LIKELY(is_last_hope) || *string_in(table, group, places) == string) {
+                *word &= ~((uint64_t)0xFF << (__builtin_ctzll(places) - 7));
+                return;
+            }
+        }
+        *word -= *word / ONE_PASSED < MAX_PASSED ? ONE_PASSED : 0;
     }
-    intern_remove_at(table, index);
 }
 
 void intern_table_sweep(Vm *vm, bool (*is_live)(Vm *vm, Object *object)) {
     InternTable *table = &vm->strings;
     size_t before = table->count;
-    for (uint32_t index = 0; index <= table->mask; index++) {
-        const InternEntry *entry = &table->entries[index];
-        while (entry->string && !is_live(vm, (Object *)entry->string)) {
-            intern_remove_at(table, index);
+    for (size_t group = 0; group <= table->mask; group++) {
+        for (uint64_t places = places_used(table->entries[group]); places; places &= places - 1) {
+            String *string = *string_in(table, group, places);
+            if (!is_live(vm, (Object *)string)) {
+                intern_table_remove(table, string);
+            }
         }
     }
     // Young strings fill much of it between collections, so it shrinks only when far too large.
-    if (table->mask >= 256 * MIN_INTERN_CAPACITY && before < table->mask / 16) {
+    if (table->mask >= 256 * MIN_GROUPS && before < table->mask / 2) {
         intern_resize(table, ((size_t)table->mask + 1) / 2);
     }
 }
 
 // ---- Making strings ----
-
-// Both have `length` bytes, which is at least two. Inline, as most strings are a word or two long.
-ALWAYS_INLINE bool short_bytes_equal(const char *left, const char *right, size_t length) {
-    if (length < 4) {
-        return left[0] == right[0] && left[1] == right[1] && left[length - 1] == right[length - 1];
-    }
-    if (length <= 8) {
-        return load_half(left) == load_half(right) &&
-               load_half(left + length - 4) == load_half(right + length - 4);
-    }
-    for (size_t offset = 0; offset + 8 < length; offset += 8) {
-        if (load_word(left + offset) != load_word(right + offset)) {
-            return false;
-        }
-    }
-    return load_word(left + length - 8) == load_word(right + length - 8);
-}
 
 static inline String *start_string(String *string, size_t length, uint32_t hash) {
     string->hashed = length <= SHORT_STRING_LIMIT;
@@ -164,12 +175,13 @@ String *string_new_long(Thread *thread, size_t length) {
 static NEVER_INLINE String *intern_new(Thread *thread, const char *bytes, size_t length,
                                        uint32_t hash) {
     InternTable *table = &thread->vm->strings;
-    if (table->count > table->mask / 2 && !intern_resize(table, 2 * ((size_t)table->mask + 1))) {
+    if (table->count / MAX_GROUP_LOAD > table->mask &&
+        !intern_resize(table, 2 * ((size_t)table->mask + 1))) {
         raise_memory_error(thread);
     }
     String *string = gc_alloc_fixed(thread, TAG_STRING, string_size(length));
-    memcpy(start_string(string, length, hash)->bytes, bytes, length);
-    intern_insert(table, (InternEntry){string, hash});
+    copy_bytes(start_string(string, length, hash)->bytes, bytes, length);
+    intern_insert(table, string, hash);
     return string;
 }
 
@@ -185,17 +197,20 @@ String *string_new(Thread *thread, const char *bytes, size_t length) {
     }
     const InternTable *table = &vm->strings;
     uint32_t hash = hash_bytes(table->seed, bytes, length);
-    for (uint32_t index = hash & table->mask;; index = (index + 1) & table->mask) {
-        const InternEntry *entry = &table->entries[index];
-        String *string = entry->string;
-        if (!string) {
-            return intern_new(thread, bytes, length, hash);
+    size_t home = hash & table->mask, group = home;
+    uint64_t word;
+    __builtin_prefetch(string_in(table, home, 1));
+    do {
+        word = table->entries[group];
+        for (uint64_t places = places_marked(word, hash); places; places &= places - 1) {
+            String *string = *string_in(table, group, places);
+            if (LIKELY(string->length == length && same_bytes(string->bytes, bytes, length))) {
+                return string;
+            }
         }
-        if (entry->hash == hash && string->length == length &&
-            short_bytes_equal(string->bytes, bytes, length)) {
-            return string;
-        }
-    }
+        group = (group + 1) & table->mask;
+    } while (UNLIKELY(word >= ONE_PASSED) && group != home);
+    return intern_new(thread, bytes, length, hash);
 }
 
 static String *start_permanent(String *string, const char *bytes, size_t length, uint32_t hash) {
@@ -209,7 +224,7 @@ String *string_new_permanent(Vm *vm, const char *text) {
     size_t length = strlen(text);
     uint32_t hash = hash_bytes(vm->strings.seed, text, length);
     String *string = vm_permanent_memory(vm, string_size(length));
-    intern_insert(&vm->strings, (InternEntry){start_permanent(string, text, length, hash), hash});
+    intern_insert(&vm->strings, start_permanent(string, text, length, hash), hash);
     return string;
 }
 
@@ -220,7 +235,7 @@ void strings_open(Vm *vm) {
     if (!vm->options.repeatable) {
         vm->strings.seed ^= fold_multiply(load_word(random), load_word(random + 8));
     }
-    if (!intern_resize(&vm->strings, MIN_INTERN_CAPACITY)) {
+    if (!intern_resize(&vm->strings, MIN_GROUPS)) {
         raise_memory_error(vm->running);
     }
     enum { TINY_SIZE = sizeof(String) + 8 };
@@ -260,9 +275,12 @@ int strings_compare(const String *left, const String *right) {
         return collate(left, right);
     }
     size_t shared = left->length < right->length ? left->length : right->length;
-    int order = (uint8_t)left->bytes[0] - (uint8_t)right->bytes[0];
-    if (order == 0) {
-        order = memcmp(left->bytes, right->bytes, shared);
+    // Most strings differ early, and then a call to memcmp costs more than the comparison.
+    for (size_t offset = 0; offset < shared && offset < 8; offset++) {
+        if (left->bytes[offset] != right->bytes[offset]) {
+            return (uint8_t)left->bytes[offset] - (uint8_t)right->bytes[offset];
+        }
     }
+    int order = shared > 8 ? memcmp(left->bytes, right->bytes, shared) : 0;
     return order != 0 ? order : (left->length > shared) - (right->length > shared);
 }

@@ -7,11 +7,49 @@
 #include <string.h>
 
 typedef struct {
-    struct InternEntry *entries;
+    uint64_t *entries; // A word for each group, and then the strings.
     uint32_t mask;
     uint32_t count;
     uint64_t seed;
 } InternTable;
+
+// Most pieces are a few bytes long, and a call to memcpy costs more than they do.
+ALWAYS_INLINE char *copy_bytes(char *to, const char *from, size_t count) {
+    if (count > 32) {
+        memcpy(to, from, count);
+    } else if (count > 16) {
+        memcpy(to, from, 16);
+        memcpy(to + count - 16, from + count - 16, 16);
+    } else if (count >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + count - 8, from + count - 8, 8);
+    } else if (count >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + count - 4, from + count - 4, 4);
+    } else if (count > 0) {
+        to[0] = from[0];
+        to[count / 2] = from[count / 2];
+        to[count - 1] = from[count - 1];
+    }
+    return to + count;
+}
+
+// The same goes for memcmp.
+ALWAYS_INLINE bool same_bytes(const char *left, const char *right, size_t count) {
+    if (count < 4) {
+        return count == 0 || (left[0] == right[0] && left[count / 2] == right[count / 2] &&
+                              left[count - 1] == right[count - 1]);
+    }
+    if (count < 8) {
+        return memcmp(left, right, 4) == 0 && memcmp(left + count - 4, right + count - 4, 4) == 0;
+    }
+    for (size_t offset = 0; offset + 8 < count; offset += 8) {
+        if (memcmp(left + offset, right + offset, 8) != 0) {
+            return false;
+        }
+    }
+    return memcmp(left + count - 8, right + count - 8, 8) == 0;
+}
 
 // Collects; `bytes` must lie in C memory or in a string that is reachable.
 String *string_new(Thread *thread, const char *bytes, size_t length);
