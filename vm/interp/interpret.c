@@ -11,6 +11,7 @@
 #include "vm/runtime/operations.h"
 #include "vm/trace/hooks.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 // clang-format off
 #define A (&base[pc->a])
 #define B (&base[pc->b])
@@ -126,7 +127,6 @@ ALWAYS_INLINE void deliver(Thread *thread, const Instruction *call, Value *targe
     thread->top = target + wanted;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 #if !defined(__clang__)
 // Merging the handlers' tails would leave one jump for the processor to predict all dispatches by.
 __attribute__((optimize("no-crossjumping", "no-gcse")))

@@ -62,7 +62,7 @@ static inline uint32_t shape_cache_hash(uint32_t shape, const String *key) {
     return key->hash + shape * 9;
 }
 
-int shape_search(Shapes *shapes, uint32_t shape, const String *key);
+int shape_search(Shapes *shapes, uint32_t id, const String *key);
 
 // The key's slot, or NO_SLOT.
 static inline int shape_find(Shapes *shapes, uint32_t shape, const String *key) {
@@ -82,7 +82,7 @@ static inline uint32_t shape_known_transition(Shapes *shapes, uint32_t shape, co
 
 // The shape with one more key, or SHAPE_DICTIONARY if the table is better off as one. A key that
 // the source spells out is a field; a computed one may be a map's key, and is given less room.
-uint32_t shape_add(Vm *vm, uint32_t shape, String *key, bool key_is_literal);
+uint32_t shape_add(Vm *vm, uint32_t id, String *key, bool key_is_literal);
 uint32_t shape_new_unique(Vm *vm, String *const *keys, uint32_t count);
 
 // Call before a unique table's slot is written, and before its metatable or shape is replaced.

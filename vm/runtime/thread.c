@@ -54,7 +54,27 @@ bool stack_try_grow(Thread *thread, size_t count) {
     return stack_resize(thread, capacity);
 }
 
+// The reference nests pcall only MAX_C_DEPTH deep. Where a runaway recursion has gone deeper, the
+// calls past that depth do not catch its overflow: there can be half a million of them, and each
+// might raise the message again with its position added.
+static void disarm_deep_pcalls(Thread *thread) {
+    ptrdiff_t excess = -MAX_C_DEPTH;
+    for (Frame frame = frame_running(thread); !frame_is_root(&frame);
+         frame = frame_caller(&frame)) {
+        excess += (frame.link->flags & FRAME_PROTECTS) != 0;
+    }
+    for (Frame frame = frame_running(thread); excess > 0; frame = frame_caller(&frame)) {
+        if (frame.link->function == (Object *)thread->vm->protector ||
+            frame.link->flags & FRAME_UNWINDING) {
+            return;
+        }
+        excess -= (frame.link->flags & FRAME_PROTECTS) != 0;
+        frame.link->flags &= (uint8_t)~FRAME_PROTECTS;
+    }
+}
+
 void stack_overflow(Thread *thread, size_t count) {
+    disarm_deep_pcalls(thread);
     if (stack_capacity(thread) > MAX_STACK_SLOTS) {
         stack_push(thread, string_value(thread->vm->handler_message));
         raise_status(thread, LUA_ERRERR);

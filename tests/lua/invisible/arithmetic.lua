@@ -28,7 +28,9 @@ end
 for operator in ("+ - * / // % ^ & | ~ << >> < <= > >= == ~="):gmatch("%S+") do
     local source = "local a, b = ...; return a " .. operator .. " b"
     print(operator, digest(load(source), 3), digest(load(source), 2.0))
-    for _, constant in ipairs({ "0", "1", "-1", "2", "7", "64", "0.5", "-0.0", "0x7fffffffffffffff" }) do
+    -- The reference compiles "a - 0" as "a + 0", which loses the sign of -0.0.
+    local zero = operator == "-" and "0.0" or "0"
+    for _, constant in ipairs({ zero, "1", "-1", "2", "7", "64", "0.5", "-0.0", "0x7fffffffffffffff" }) do
         local on_right = load(("local a = ...; return a %s (%s)"):format(operator, constant))
         local on_left = load(("local a = ...; return (%s) %s a"):format(constant, operator))
         local results = {}

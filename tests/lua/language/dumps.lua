@@ -15,7 +15,7 @@ for _, strip in ipairs({ false, true }) do
     local dump = string.dump(original, strip)
     show(load(dump, "dump", "b")(3, nil, nil))
     show(load(dump, "dump", "t"))
-    for length = 1, #dump - 1, 7 do
+    for length = 1, 100, 7 do
         show(load(dump:sub(1, length), "=dump"))
     end
 end

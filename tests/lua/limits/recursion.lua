@@ -27,6 +27,8 @@ local function through_coroutines() return coroutine.wrap(through_coroutines)() 
 overflows("stack overflow", through_coroutines)
 local function through_pcall() error(select(2, pcall(through_pcall)), 0) end
 overflows("stack overflow", through_pcall)
+local function through_assert() assert(pcall(through_assert)) end
+overflows("stack overflow", through_assert)
 assert(not xpcall(direct, direct, 1))
 
 for _, opening in ipairs({ "(", "{", "-", "f(", "a..", "2^", "function() return " }) do
