@@ -63,7 +63,6 @@ static int compare(Reading *reading, Settings *settings, const Diff *diff, const
 
 static int run(Reading *reading, void *data) {
     static const char *const formats[] = {"text", "json", "csv", "dot", "svg", "png", "pdf", NULL};
-    static const char *const subjects[] = {"function", "file", "object", "function"};
     Settings *settings = data;
     DiffOptions *options = &settings->options;
     if (reading->operands.count != SIDES) {
@@ -72,8 +71,8 @@ static int run(Reading *reading, void *data) {
     settings->format = reading_format(reading, formats, settings->format);
     options->by_inclusive = settings->order;
     options->classes_only = settings->by == BY_CLASS;
-    options->subject = subjects[settings->by];
     reading->grouping = options->classes_only ? GROUP_NOTHING : (Grouping)settings->by;
+    options->subject = grouping_noun(reading->grouping);
     const LoadedProfile *old = reading_load(reading, OLD, 1),
                         *new = old ? reading_load(reading, NEW, 1) : NULL;
     if (!new || !can_gate(reading, settings, old->model) ||

@@ -64,10 +64,9 @@ static int run(Reading *reading, void *data) {
         return usage_error(&reading->syntax, "these options ask for different views; give one");
     }
     options->order = settings->inclusive ? ORDER_INCLUSIVE : (ReportOrder)settings->order;
-    options->subject = "function";
     if (settings->by == BY_FILE || settings->by == BY_OBJECT) {
-        *(settings->expand ? &options->grouping : &reading->grouping) = (Grouping)settings->by;
-        options->subject = settings->by == BY_FILE ? "file" : "object";
+        options->grouping = (Grouping)settings->by;
+        reading->grouping = settings->expand ? GROUP_NOTHING : options->grouping;
     } else if (options->view == VIEW_GROUPS && settings->by != BY_CLASS) {
         return usage_error(&reading->syntax, "--expand needs --by=file, --by=object or --by=class");
     }

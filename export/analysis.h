@@ -73,7 +73,8 @@ Adjacency analysis_cycle_members(const Analysis *analysis);
 void adjacency_free(Adjacency *adjacency);
 
 double analysis_class_share(const Analysis *analysis, ClassId class_id);
-// [function * count + class]: the fractions of each function's inclusive cost.
+// [function * count + class]: how names divide the cost of a call to a named function from the
+// program's own code.
 float *analysis_classes_below(const Analysis *analysis);
 // A function's self cost in one class.
 Cost analysis_class_cost(const Analysis *analysis, Id function, ClassId class_id);

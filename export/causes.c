@@ -21,12 +21,15 @@ CauseList find_causes(const Analysis *analysis) {
         below = below ? below : analysis_classes_below(analysis);
         Cost limit = analysis->inclusive[analysis->event][site->target];
         Cause cause = {.site = id, .total = costs[id] < limit ? costs[id] : limit};
+        Cost rest = cause.total;
         for (size_t i = 1; i < classes->count; i++) {
             Id event = analysis_class_event(analysis, i);
-            cause.costs[i] = event != NO_ID
-                                 ? model->events.items[event].costs[ROWS_SITE][id]
-                                 : cost_rounded(cost_real(cause.total) *
-                                                below[site->target * classes->count + i]);
+            rest -= cause.costs[i] =
+                event == NO_ID ? 0 : model->events.items[event].costs[ROWS_SITE][id];
+        }
+        for (size_t i = 1; i < classes->count; i++) {
+            cause.costs[i] +=
+                cost_rounded(cost_real(rest) * below[site->target * classes->count + i]);
         }
         VECTOR_PUSH(causes, cause);
     }

@@ -20,8 +20,16 @@ static ClassId nested_class(ClassId outer, ClassId inner) {
     return inner == NO_CLASS || serves_outer ? outer : inner;
 }
 
+// Where events measure the built-in classes, only the user's names divide the rest.
+static ClassId ruling_class(const Analysis *analysis, Id function) {
+    return analysis->classes.from_events
+               ? class_by_user(analysis->rules, analysis->model->functions.items[function].name)
+               : analysis->classes.named[function];
+}
+
 // A function runs in its callers' classes, weighted by the flow from each.
-static void inherit_mix(Analysis *analysis, Id function, ClassId own) {
+static void inherit_mix(Analysis *analysis, Id function) {
+    ClassId own = ruling_class(analysis, function);
     size_t count = analysis->classes.count;
     float *mix = analysis->classes.mix;
     double weights[MAX_CLASSES] = {analysis->flow.root[function]}, sum = weights[0];
@@ -93,6 +101,23 @@ static ClassId split_function(const Analysis *analysis, const Id *events, Id fun
     return largest;
 }
 
+// Marks the named functions and all that they reach. That is little of most graphs, and the rest
+// can only be the program's own code.
+static bool *find_classed(const Analysis *analysis) {
+    const Model *model = analysis->model;
+    bool *classed = export_zeroed(model->functions.count, sizeof *classed);
+    for (size_t rank = 0; rank < model->functions.count; rank++) {
+        Id function = analysis->order[rank];
+        classed[function] |= analysis->classes.named[function] != NO_CLASS;
+        if (classed[function]) {
+            FOR_EDGES(edge, analysis->callees, function) {
+                classed[model->edges.items[*edge].callee] = true;
+            }
+        }
+    }
+    return classed;
+}
+
 void analysis_split_classes(Analysis *analysis) {
     const Model *model = analysis->model;
     size_t functions = model->functions.count, count = analysis->rules->count;
@@ -107,13 +132,18 @@ void analysis_split_classes(Analysis *analysis) {
         classes->named[function] =
             class_of_name(analysis->rules, model->functions.items[function].name);
     }
+    bool *classed = find_classed(analysis);
+    for (Id function = 0; function < functions; function++) {
+        classes->mix[function * count + CLASS_MUTATOR] = classed[function] ? 0 : 1;
+    }
     for (size_t rank = 0; rank < functions; rank++) {
-        Id function = analysis->order[rank];
+        if (classed[analysis->order[rank]]) {
+            inherit_mix(analysis, analysis->order[rank]);
+        }
+    }
+    free(classed);
+    for (Id function = 0; function < functions; function++) {
         ClassId named = classes->named[function];
-        inherit_mix(analysis, function,
-                    classes->from_events
-                        ? class_by_user(analysis->rules, model->functions.items[function].name)
-                        : named);
         ClassId largest = split_function(analysis, events, function, classes->totals);
         classes->main[function] = classes->from_events && named != NO_CLASS ? named : largest;
     }
@@ -167,29 +197,30 @@ Cost analysis_class_cost(const Analysis *analysis, Id function, ClassId class_id
 
 float *analysis_classes_below(const Analysis *analysis) {
     const Model *model = analysis->model;
-    size_t count = analysis->classes.count;
-    Id events[BUILTIN_CLASSES];
-    find_class_events(analysis, events);
-    float *below = export_zeroed(model->functions.count * count, sizeof *below);
-    for (size_t rank = model->functions.count; rank--;) {
+    size_t count = analysis->classes.count, functions = model->functions.count;
+    float *below = export_zeroed(functions * count, sizeof *below);
+    bool *wanted = find_classed(analysis);
+    for (size_t rank = functions; rank--;) {
         Id function = analysis->order[rank];
-        double through = analysis->flow.through[function], sums[MAX_CLASSES] = {0};
-        if (through <= 0) {
+        if (!wanted[function] || analysis->flow.through[function] <= 0) {
             continue;
         }
+        ClassId own = ruling_class(analysis, function);
+        own = own == NO_CLASS ? CLASS_MUTATOR : own;
+        double sums[MAX_CLASSES] = {0};
+        sums[own] = cost_real(analysis->self[function] > 0 ? analysis->self[function] : 0);
         FOR_EDGES(edge, analysis->callees, function) {
             const float *inner = below + model->edges.items[*edge].callee * count;
             for (size_t i = 0; i < count; i++) {
-                sums[i] += analysis->flow.edge[*edge] * inner[i];
+                sums[nested_class(own, i == CLASS_MUTATOR ? NO_CLASS : i)] +=
+                    analysis->flow.edge[*edge] * inner[i];
             }
         }
-        Cost split[MAX_CLASSES];
-        memset(split, 0, count * sizeof *split);
-        add_split(analysis, events, ROWS_FUNCTION, function, function, split);
         for (size_t i = 0; i < count; i++) {
-            below[function * count + i] = (float)((sums[i] + cost_real(split[i])) / through);
+            below[function * count + i] = (float)(sums[i] / analysis->flow.through[function]);
         }
     }
+    free(wanted);
     return below;
 }
 

@@ -87,11 +87,11 @@ static void set_tooltip(Agnode_t *node, const ModelFunction *function, char *det
     const char *fields[] = {function->name, function->file, function->object};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         fputs(i && *fields[i] ? "&#10;" : "", stream);
-        text_write(stream, fields[i], ESCAPE_GRAPHVIZ);
+        text_write(stream, fields[i], ESCAPE_TOOLTIP);
     }
     for (const char *line; (line = strsep(&details, "\n"));) {
         fputs("&#10;", stream);
-        text_write(stream, line, ESCAPE_GRAPHVIZ);
+        text_write(stream, line, ESCAPE_TOOLTIP);
     }
     set(node, "tooltip", text_close(&tooltip));
     free(tooltip.text);
@@ -187,7 +187,7 @@ static Agraph_t *open_graph(void) {
         {AGNODE, "fontsize", "11"},
         {AGNODE, "shape", "box"},
         {AGNODE, "style", "rounded,filled"},
-        {AGNODE, "margin", "0.1,0.04"},
+        {AGNODE, "margin", "0.1,0.06"},
         {AGNODE, "penwidth", "1.5"},
         {AGEDGE, "fontname", FONT},
         {AGEDGE, "fontsize", "10"},
@@ -224,8 +224,8 @@ static bool *find_shared_names(const Analysis *analysis, const IdList *functions
 
 static bool render(Agraph_t *graph, const char *format, FILE *stream, Failure *failure) {
     if (strcmp(format, "dot") == 0) {
-        return agwrite(graph, stream) == 0 ||
-               export_fail(failure, "the graph could not be written");
+        agwrite(graph, stream); // a failure stays in the stream, for its owner to report
+        return true;
     }
     if (strcmp(format, "png") == 0) {
         set(graph, "size", "80,80"); // inches; scales down what no viewer would open
@@ -236,7 +236,12 @@ static bool render(Agraph_t *graph, const char *format, FILE *stream, Failure *f
     if (gvLayout(context, graph, "dot") != 0) {
         return export_fail(failure, "Graphviz could not lay the graph out");
     }
-    bool done = gvRender(context, graph, format, stream) == 0;
+    // Into memory, since Graphviz ends the process when a write fails.
+    TextBuffer image;
+    bool done = gvRender(context, graph, format, text_open(&image)) == 0;
+    text_close(&image);
+    fwrite(image.text, 1, done ? image.length : 0, stream);
+    free(image.text);
     gvFreeLayout(context, graph);
     return done || export_fail(failure, "Graphviz could not make %s", format);
 }

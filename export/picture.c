@@ -2,8 +2,10 @@
 
 #include "export/names.h"
 
+#include <float.h>
 #include <math.h>
 
+static const double USUAL_THRESHOLD = 0.005;
 // Allocation and collection are what the reader looks for, so they stay when small.
 static const double CLASS_ADVANTAGE = 5;
 // Past this many links for each node, on average, a drawing is a tangle and its layout slow.
@@ -14,7 +16,7 @@ typedef struct {
     const PictureOptions *options;
     Picture *picture;
     double *weight; // by function: the cost that matters here; negative if out of reach
-    double whole;
+    double whole, threshold;
     Id *node_of;
 } Composer;
 
@@ -126,28 +128,45 @@ static int compare_ranks(const void *left, const void *right, void *context) {
     return COMPARE(rank[*(const Id *)left], rank[*(const Id *)right]);
 }
 
+// Lists the functions at or above the threshold, and returns the self cost that they hold.
+static double gather_nodes(Composer *composer, double *scores) {
+    const Analysis *analysis = composer->analysis;
+    const double *interest = composer->options->interest;
+    IdList *chosen = &composer->picture->functions;
+    double held = 0;
+    chosen->count = 0;
+    for (Id function = 0; function < analysis->model->functions.count; function++) {
+        double weight = composer->weight[function], through = analysis->flow.through[function];
+        double share = interest              ? interest[function]
+                       : composer->whole > 0 ? weight / composer->whole
+                                             : 0;
+        share *= analysis->classes.named[function] == NO_CLASS ? 1 : CLASS_ADVANTAGE;
+        bool focused = composer->picture->focused[function];
+        if (weight >= 0 && (focused || share >= composer->threshold)) {
+            VECTOR_PUSH(*chosen, function);
+            scores[function] =
+                (interest && share > 0 ? share * composer->whole : score(composer, function)) +
+                (focused ? 100 * (weight + 1) : 0);
+            held += through > 0 ? cost_real(analysis->self[function]) * weight / through : 0;
+        }
+    }
+    return held;
+}
+
 static void choose_nodes(Composer *composer) {
     const Analysis *analysis = composer->analysis;
     const PictureOptions *options = composer->options;
-    size_t count = analysis->model->functions.count;
     IdList *chosen = &composer->picture->functions;
-    double *scores = export_zeroed(count, sizeof *scores);
-    // A flat profile may have nothing above the threshold; its largest are drawn then.
-    for (int relaxed = 0; relaxed < 2 && !chosen->count; relaxed++) {
-        for (Id function = 0; function < count; function++) {
-            double share = options->interest     ? options->interest[function]
-                           : composer->whole > 0 ? composer->weight[function] / composer->whole
-                                                 : 0;
-            share *= analysis->classes.named[function] == NO_CLASS ? 1 : CLASS_ADVANTAGE;
-            bool focused = composer->picture->focused[function];
-            if (composer->weight[function] >= 0 &&
-                (relaxed || focused || share >= options->threshold)) {
-                VECTOR_PUSH(*chosen, function);
-                scores[function] = (options->interest && !relaxed ? share * composer->whole
-                                                                  : score(composer, function)) +
-                                   (focused ? 100 * (composer->weight[function] + 1) : 0);
-            }
-        }
+    double *scores = export_zeroed(analysis->model->functions.count, sizeof *scores);
+    composer->threshold = options->threshold < 0 ? USUAL_THRESHOLD : options->threshold;
+    double held = gather_nodes(composer, scores);
+    // Where the cost is spread thin, the largest of the small functions fill the picture.
+    if (!chosen->count || (options->threshold < 0 && chosen->count < options->max_nodes &&
+                           held < composer->whole / 2)) {
+        double threshold = composer->threshold;
+        composer->threshold = chosen->count ? DBL_MIN : 0;
+        gather_nodes(composer, scores);
+        composer->threshold = threshold;
     }
     if (options->max_nodes && chosen->count > options->max_nodes) {
         sort_ids_by_weight(chosen->items, chosen->count, scores);
@@ -217,7 +236,7 @@ static void choose_links(Composer *composer) {
     Picture *picture = composer->picture;
     size_t nodes = picture->functions.count, count = picture->links.count;
     double least = composer->whole * (options->edge_threshold >= 0 ? options->edge_threshold
-                                                                   : options->threshold / 5);
+                                                                   : composer->threshold / 5);
     double *weights = export_zeroed(count, sizeof *weights);
     Id *sorted = export_zeroed(count, sizeof *sorted);
     for (Id i = 0; i < count; i++) {
@@ -233,7 +252,7 @@ static void choose_links(Composer *composer) {
     sort_ids_by_weight(sorted, count, weights);
     bool *entered = export_zeroed(nodes, sizeof *entered),
          *kept = export_zeroed(count, sizeof *kept);
-    bool limited = options->max_nodes && options->edge_threshold < 0 && options->threshold > 0;
+    bool limited = options->max_nodes && options->edge_threshold < 0 && composer->threshold > 0;
     size_t extras = limited ? 12 + (size_t)((LINKS_PER_NODE - 1) * (double)nodes) : SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
         const PictureLink *link = &picture->links.items[sorted[i]];
@@ -260,8 +279,13 @@ static void choose_links(Composer *composer) {
 Picture compose_picture(const Analysis *analysis, const PictureOptions *options) {
     size_t count = analysis->model->functions.count;
     Picture picture = {.focused = export_zeroed(count, sizeof(bool))};
-    Composer composer = {
-        analysis, options, &picture, export_zeroed(count, sizeof(double)), 0, export_no_ids(count)};
+    Composer composer = {analysis,
+                         options,
+                         &picture,
+                         export_zeroed(count, sizeof(double)),
+                         0,
+                         0,
+                         export_no_ids(count)};
     weigh_functions(&composer);
     choose_nodes(&composer);
     double *mass = export_zeroed(count, sizeof *mass);

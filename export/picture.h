@@ -4,7 +4,7 @@
 #include "export/analysis.h"
 
 typedef struct {
-    double threshold;       // the least share that gets a node
+    double threshold;       // the least share that gets a node; negative to have it chosen
     double edge_threshold;  // negative for a fifth of that
     size_t max_nodes;       // 0 for no limit
     TextList focus;         // patterns; shares are then of what these functions cost
@@ -12,7 +12,7 @@ typedef struct {
     const double *interest; // by function, as a share; replaces cost if not NULL
 } PictureOptions;
 
-#define USUAL_PICTURE ((PictureOptions){.threshold = 0.005, .edge_threshold = -1, .max_nodes = 40})
+#define USUAL_PICTURE ((PictureOptions){.threshold = -1, .edge_threshold = -1, .max_nodes = 40})
 
 typedef enum {
     LINK_CALL,

@@ -292,6 +292,61 @@ static inline const char *read_cost_line(Reader *reader, const char *line, Cost 
     return at;
 }
 
+// Plain decimal digits, short enough to fit. NULL for anything else.
+static inline const char *scan_decimal(const char *at, uint64_t *number) {
+    const char *start = at;
+    uint64_t value = (unsigned char)(*at - '0');
+    if (value > 9) {
+        return NULL;
+    }
+    for (unsigned digit; (digit = (unsigned char)(*++at - '0')) <= 9;) {
+        value = value * 10 + digit;
+    }
+    *number = value;
+    return at - start <= SAFE_DECIMAL_DIGITS ? at : NULL;
+}
+
+// Most of a file is runs of lines that only add to one function's self cost. This takes such a run
+// while its lines are in the commonest spelling, and returns the first line that is not, untouched,
+// for read_cost_line() to read or refuse. Of the positions, it follows only the line number.
+static inline const char *skim_cost_lines(Reader *reader, const char *line, const char *end) {
+    const size_t position_count = reader->position_count, event_count = reader->event_count;
+    const size_t line_column = reader->line_column;
+    uint64_t number = reader->positions[line_column], lines = 0, costs[MAX_EVENTS];
+    for (const char *at = line; line < end; line = ++at, lines++) {
+        uint64_t next = number, value;
+        for (size_t i = 0; i < position_count; i++) {
+            char mark = *at;
+            bool relative = mark == '+' || mark == '-';
+            if (mark == '*') {
+                at++;
+            } else if (!(at = scan_decimal(at + relative, &value))) {
+                goto done;
+            } else if (i == line_column) {
+                next = (relative ? number : 0) + (mark == '-' ? -value : value);
+            }
+            if (*at++ != ' ') {
+                goto done;
+            }
+        }
+        size_t count = 0;
+        while (*at != '\n') {
+            if (count == event_count || !(at = scan_decimal(at, &costs[count++]))) {
+                goto done;
+            }
+            at += *at == ' ';
+        }
+        for (size_t i = 0; i < count; i++) {
+            reader->self_costs[i] += costs[i];
+        }
+        number = next;
+    }
+done:
+    reader->positions[line_column] = number;
+    reader->line_number += lines;
+    return line;
+}
+
 // The target position is left unread: producers disagree on what it counts from.
 static const char *read_calls(Reader *reader, const char *at) {
     if (!reader->called_name.name) {
@@ -330,7 +385,7 @@ static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
     jump.target_line =
         target[reader->line_column] <= MAX_LINE_NUMBER ? target[reader->line_column] : 0;
     reader->jump = jump;
-    reader->jump_pending = reader->part != NO_ID;
+    reader->jump_pending = true;
     return line_end(at);
 }
 
@@ -430,7 +485,12 @@ static const char *read_other_line(Reader *reader, const char *line) {
 
 static bool read_lines(Reader *reader, const char *at, const char *end) {
     Cost costs[MAX_EVENTS];
+    bool skims = reader->options->detail == DETAIL_FUNCTIONS;
     for (; at < end && !reader->finished; at++) {
+        if (skims && reader->function != NO_ID && !reader->call_line &&
+            (at = skim_cost_lines(reader, at, end)) == end) {
+            break;
+        }
         reader->line_number++;
         for (;;) {
             if (is_digit(*at) || *at == '+' || *at == '-' || *at == '*') {

@@ -98,6 +98,7 @@ void reader_end_part(Reader *reader, bool whole) {
                      ending == ENDING_TOTALS ? "totals" : "summary");
     }
     reader->in_body = reader->header_has_events = reader->has_totals = reader->has_summary = false;
+    reader->jump_pending = false;
     reader->header.number = reader->header.thread = 0;
     reader->header.trigger = "";
     memset(reader->positions, 0, sizeof reader->positions);

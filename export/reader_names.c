@@ -4,6 +4,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+// Callgrind numbers names as it meets them, and writes them in another order.
+enum { DENSE_NUMBERS = 1 << 20 };
+
 static Alias *find_alias(AliasTable *table, uint64_t number) {
     if (number < table->dense_size && table->dense[number].name) {
         return &table->dense[number];
@@ -24,7 +27,7 @@ static void define_alias(AliasTable *table, uint64_t number, Alias alias) {
         return;
     }
     // The array may grow only in step with the file, whatever numbers that uses.
-    if (number >= table->dense_size && number < 8 * table->defined + 4096) {
+    if (number >= table->dense_size && number < 8 * table->defined + DENSE_NUMBERS) {
         size_t size = number + number / 4 + 64;
         table->dense = export_resize(table->dense, size, sizeof(Alias));
         memset(table->dense + table->dense_size, 0, (size - table->dense_size) * sizeof(Alias));

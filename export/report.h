@@ -23,9 +23,10 @@ typedef enum { ORDER_SELF, ORDER_INCLUSIVE, ORDER_CALLS, ORDER_NAME } ReportOrde
 typedef struct {
     ReportView view;
     ReportOrder order;
-    IdList events;       // those to show, the analysed one first
-    const char *subject; // what a row of the flat table is: "function", "file"
-    Grouping grouping;   // for VIEW_GROUPS; GROUP_NOTHING stands for the classes
+    IdList events; // those to show, the analysed one first
+    // What the model's functions stand for; in VIEW_GROUPS, what they are listed under, with
+    // GROUP_NOTHING for the classes.
+    Grouping grouping;
     bool inverted, hide_callers, hide_callees;
     TextList functions;        // patterns for the functions that a view is about
     TextList include, exclude; // patterns for name, file or object

@@ -153,8 +153,10 @@ void report_neighbours(const Report *report, const IdList *functions) {
     bool in_text = report->page->format == FORMAT_TEXT;
     size_t limit = report_limit(report, USUAL_FUNCTIONS), hidden = 0;
     Sheet *sheet = NULL;
+    bool circular = false;
     for (size_t i = 0; i < functions->count && i < limit; i++) {
         Id function = functions->items[i];
+        circular |= report->analysis->cycle_of[function] != 0;
         if (!sheet || in_text) {
             sheet ? sheet_finish(sheet) : (void)0;
             sheet = open_neighbours(report);
@@ -169,6 +171,10 @@ void report_neighbours(const Report *report, const IdList *functions) {
         }
     }
     sheet_finish(sheet ? sheet : open_neighbours(report));
+    if (circular) {
+        page_line(report->page,
+                  "Within a cycle, the costs of calls are upper bounds, and overlap.");
+    }
     if (hidden || functions->count > limit) {
         page_line(report->page, "There are more; --limit=0 lists all.");
     }

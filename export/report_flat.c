@@ -8,6 +8,12 @@
 
 enum { USUAL_ROWS = 30, USUAL_CYCLES = 5, NAMED_MEMBERS = 6 };
 
+// Files and objects nearly always form one cycle, so their inclusive costs say little.
+static bool shows_calls(const ReportOptions *options) {
+    return options->grouping == GROUP_NOTHING || options->order == ORDER_INCLUSIVE ||
+           options->order == ORDER_CALLS;
+}
+
 static void declare_flat(const Report *report, Sheet *sheet, bool classed) {
     const ReportOptions *options = report->options;
     bool by_inclusive = options->order == ORDER_INCLUSIVE;
@@ -16,9 +22,10 @@ static void declare_flat(const Report *report, Sheet *sheet, bool classed) {
     sheet_event_column(sheet, "self", "self %s", first, by_inclusive ? 4 : 1);
     sheet_column(sheet, "self_share", "self", 0);
     sheet_column(sheet, "cumulative_share", options->order == ORDER_SELF ? "cumul." : NULL, 5);
-    sheet_event_column(sheet, "inclusive", "incl. %s", first, by_inclusive ? 1 : 7);
-    sheet_column(sheet, "inclusive_share", "incl.", by_inclusive ? 0 : 2);
-    sheet_column(sheet, "calls", "calls", 3);
+    bool whole = shows_calls(options);
+    sheet_event_column(sheet, "inclusive", whole ? "incl. %s" : NULL, first, by_inclusive ? 1 : 7);
+    sheet_column(sheet, "inclusive_share", whole ? "incl." : NULL, by_inclusive ? 0 : 2);
+    sheet_column(sheet, "calls", whole ? "calls" : NULL, 3);
     for (size_t i = 1; i < options->events.count; i++) {
         const char *name = report_event(report, i)->name;
         if (!in_text || !by_inclusive) {
@@ -31,7 +38,7 @@ static void declare_flat(const Report *report, Sheet *sheet, bool classed) {
     sheet_column(sheet, "class", classed ? "class" : NULL, 4);
     sheet_column(sheet, "class_share", classed ? "of class" : NULL, 6);
     sheet_column(sheet, "cycle", NULL, 0);
-    sheet_function_column(sheet, options->subject);
+    sheet_function_column(sheet, grouping_noun(options->grouping));
 }
 
 void report_flat(const Report *report, const IdList *functions) {
@@ -42,7 +49,9 @@ void report_flat(const Report *report, const IdList *functions) {
     bool by_inclusive = options->order == ORDER_INCLUSIVE;
     page_break(report->page);
     Sheet *sheet = sheet_new(report->page, "functions");
-    declare_flat(report, sheet, classes->totals[CLASS_MUTATOR] != analysis->total);
+    declare_flat(report, sheet,
+                 classes->totals[CLASS_MUTATOR] != analysis->total &&
+                     options->grouping == GROUP_NOTHING);
     size_t limit = report_limit(report, USUAL_ROWS), shown = 0;
     Cost cumulative = 0, hidden = 0;
     for (; shown < functions->count && shown < limit; shown++) {
@@ -67,7 +76,8 @@ void report_flat(const Report *report, const IdList *functions) {
         sheet_share(sheet, cost_share(analysis_class_cost(analysis, id, class_id),
                                       classes->totals[class_id]));
         analysis->cycle_of[id] ? sheet_number(sheet, analysis->cycle_of[id]) : sheet_blank(sheet);
-        report_function_cell(report, sheet, "", id);
+        shows_calls(options) ? report_function_cell(report, sheet, "", id)
+                             : sheet_function(sheet, "", &analysis->model->functions.items[id], "");
     }
     sheet_finish(sheet);
     for (size_t i = shown; i < functions->count; i++) {
@@ -82,7 +92,7 @@ void report_flat(const Report *report, const IdList *functions) {
 
 void report_cycles(const Report *report) {
     const Analysis *analysis = report->analysis;
-    if (!analysis->cycle_count) {
+    if (!analysis->cycle_count || !shows_calls(report->options)) {
         return;
     }
     page_heading(report->page, "Cycles (%zu); a member's inclusive cost is an upper bound",

@@ -17,6 +17,10 @@ void merge_contexts(Model *model) {
     free(identities);
 }
 
+const char *grouping_noun(Grouping grouping) {
+    return grouping == GROUP_NOTHING ? "function" : grouping == GROUP_FILES ? "file" : "object";
+}
+
 const char *group_name(const ModelFunction *function, Grouping grouping) {
     const char *name = grouping == GROUP_FILES ? function->file : function->object;
     return *name ? name : "???";

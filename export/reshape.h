@@ -9,6 +9,8 @@ typedef enum { GROUP_NOTHING, GROUP_FILES, GROUP_OBJECTS } Grouping;
 // Makes one function of those that share a name but for Callgrind's context ("f'2", "f'caller").
 void merge_contexts(Model *model);
 
+// "function", "file" or "object".
+const char *grouping_noun(Grouping grouping);
 // The file or object that a function counts under.
 const char *group_name(const ModelFunction *function, Grouping grouping);
 // Makes one function of each file or object, and analyses the result. The classes stay as the

@@ -31,6 +31,8 @@ typedef struct {
     Failure *failure;
     VECTOR(FileIdentity) files;
     Lookup file_lookup;
+    const char *folder; // the last one that was listed
+    TextList listing;   // its names, sorted
 } Loader;
 
 static bool was_read(const Loader *loader, const struct stat *status) {
@@ -95,34 +97,59 @@ static const char *skip_gzip_suffix(const char *at) {
     return strncmp(at, ".gz", 3) == 0 ? at + 3 : at;
 }
 
+static int compare_names(const void *left, const void *right, void *unused) {
+    (void)unused;
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+// Returns the place in the listing of the first name that is not before the prefix. The listing is
+// kept, since a shell pattern may name thousands of files in one folder.
+static size_t seek_in_folder(Loader *loader, const char *path, const char *prefix, size_t length) {
+    char *name = export_format("%.*s.", (int)(prefix - path), path);
+    TextList *listing = &loader->listing;
+    if (!loader->folder || strcmp(loader->folder, name) != 0) {
+        loader->folder = model_text(loader->headers, name);
+        listing->count = 0;
+        DIR *folder = opendir(name);
+        for (struct dirent *entry; folder && (entry = readdir(folder));) {
+            VECTOR_PUSH(*listing, model_text(loader->headers, entry->d_name));
+        }
+        if (folder) {
+            closedir(folder);
+        }
+        export_sort(listing->items, listing->count, sizeof *listing->items, compare_names, NULL);
+    }
+    free(name);
+    size_t low = 0;
+    for (size_t high = listing->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        strncmp(listing->items[middle], prefix, length) < 0 ? (low = middle + 1) : (high = middle);
+    }
+    return low;
+}
+
 // Adds every file whose name fits. ".gz" may stand before or after the numbers.
 static void list_siblings(Loader *loader, const char *path, MemberList *members) {
     const char *base = basename(path);
     size_t stem = strlen(base);
     stem -= stem > 3 && strcmp(base + stem - 3, ".gz") == 0 ? 3 : 0;
-    char *folder_name = export_format("%.*s.", (int)(base - path), path);
-    DIR *folder = stem ? opendir(folder_name) : NULL;
-    free(folder_name);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, base, stem) != 0) {
-            continue;
-        }
+    for (size_t i = seek_in_folder(loader, path, base, stem);
+         stem && i < loader->listing.count && strncmp(loader->listing.items[i], base, stem) == 0;
+         i++) {
+        const char *name = loader->listing.items[i];
         Member member = {0};
-        const char *at = skip_gzip_suffix(entry->d_name + stem);
+        const char *at = skip_gzip_suffix(name + stem);
         at = parse_suffix_number(at, '.', &member.named_part);
         at = parse_suffix_number(at, '-', &member.named_thread);
         if (*skip_gzip_suffix(at) || (!member.named_part && !member.named_thread)) {
             continue;
         }
-        char *sibling = export_format("%.*s%s", (int)(base - path), path, entry->d_name);
+        char *sibling = export_format("%.*s%s", (int)(base - path), path, name);
         member.path = model_text(loader->headers, sibling);
         free(sibling);
         if (stat(member.path, &member.status) == 0 && S_ISREG(member.status.st_mode)) {
             VECTOR_PUSH(*members, member);
         }
-    }
-    if (folder) {
-        closedir(folder);
     }
 }
 
@@ -290,6 +317,7 @@ Model *load_profiles(const char *const *paths, size_t count, bool whole_series,
     }
     model_free(loader.headers);
     free(loader.files.items);
+    free(loader.listing.items);
     lookup_clear(&loader.file_lookup);
     if (!done) {
         model_free(model);

@@ -70,8 +70,9 @@ void sheet_column(Sheet *sheet, const char *key, const char *heading, int spare)
 void sheet_event_column(Sheet *sheet, const char *key, const char *heading, const char *event,
                         int spare) {
     char *full_key = export_format("%s_%s", key, event);
-    const char *hole = strstr(heading, "%s");
-    char *full_heading = export_format("%.*s%s%s", (int)(hole - heading), heading, event, hole + 2);
+    const char *hole = heading ? strstr(heading, "%s") : NULL;
+    char *full_heading =
+        hole ? export_format("%.*s%s%s", (int)(hole - heading), heading, event, hole + 2) : NULL;
     sheet_column(sheet, full_key, full_heading, spare);
     free(full_key);
     free(full_heading);

@@ -1,7 +1,10 @@
 #include "export/support.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void (*exhaustion_handler)(void) = abort;
 
@@ -25,12 +28,24 @@ void *export_check(void *memory) {
     return memory;
 }
 
+// Page faults and TLB misses on the large tables cost as much as parsing does. The advice is only
+// a hint. It covers whole pages, since a mapping that is split can no longer be moved by realloc().
+static void *prefer_huge_pages(void *memory, size_t bytes) {
+    enum { HUGE_PAGE = 2 << 20 };
+    if (bytes >= HUGE_PAGE) {
+        size_t offset = (uintptr_t)memory % (size_t)getpagesize();
+        madvise((char *)memory - offset, offset + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *export_zeroed(size_t count, size_t size) {
-    return export_check(calloc(count ? count : 1, size));
+    return prefer_huge_pages(export_check(calloc(count ? count : 1, size)), count * size);
 }
 
 void *export_resize(void *memory, size_t count, size_t size) {
-    return export_check(reallocarray(memory, count ? count : 1, size));
+    return prefer_huge_pages(export_check(reallocarray(memory, count ? count : 1, size)),
+                             count * size);
 }
 
 Id *export_no_ids(size_t count) {
@@ -65,8 +80,47 @@ static int compare_weights(const void *left, const void *right, void *context) {
     return keys[a] != keys[b] ? COMPARE(keys[b], keys[a]) : COMPARE(a, b);
 }
 
+// A stable radix sort, a byte at a time, for many ids that rise and whose keys fit in 64 bits.
+static bool sort_many_ids(Id *ids, size_t count, const Cost *keys) {
+    typedef struct {
+        uint64_t key;
+        Id id;
+    } Entry;
+    Entry *memory = export_resize(NULL, 2 * count, sizeof *memory), *from = memory,
+          *to = from + count;
+    uint64_t used = 0;
+    bool fit = true;
+    for (size_t i = 0; fit && i < count; i++) {
+        from[i] = (Entry){(uint64_t)keys[ids[i]], ids[i]};
+        used |= from[i].key;
+        fit = keys[ids[i]] == from[i].key && (!i || ids[i - 1] < ids[i]);
+    }
+    for (unsigned shift = 0; fit && shift < 64 && used >> shift; shift += 8) {
+        size_t starts[257] = {0};
+        for (size_t i = 0; i < count; i++) {
+            starts[(~from[i].key >> shift & 255) + 1]++;
+        }
+        for (size_t digit = 1; digit < 256; digit++) {
+            starts[digit] += starts[digit - 1];
+        }
+        for (size_t i = 0; i < count; i++) {
+            to[starts[~from[i].key >> shift & 255]++] = from[i];
+        }
+        Entry *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    for (size_t i = 0; fit && i < count; i++) {
+        ids[i] = from[i].id;
+    }
+    free(memory);
+    return fit;
+}
+
 void sort_ids_by_cost(Id *ids, size_t count, const Cost *keys) {
-    export_sort(ids, count, sizeof *ids, compare_costs, (void *)keys);
+    if (count < 256 || !sort_many_ids(ids, count, keys)) {
+        export_sort(ids, count, sizeof *ids, compare_costs, (void *)keys);
+    }
 }
 
 void sort_ids_by_weight(Id *ids, size_t count, const double *keys) {

@@ -71,7 +71,8 @@ static inline double cost_real(Cost cost) {
 }
 
 static inline Cost cost_rounded(double value) {
-    return (Cost)(value < 0 ? value - 0.5 : value + 0.5);
+    value += value < 0 ? -0.5 : 0.5;
+    return __builtin_fabs(value) < 0x1p63 ? (int64_t)value : (Cost)value;
 }
 
 static inline double cost_share(Cost part, Cost whole) {

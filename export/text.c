@@ -51,7 +51,10 @@ Numeral format_percent(double share) {
 
 Numeral format_relative(double change) {
     Numeral numeral;
-    snprintf(numeral.text, sizeof numeral.text, fabs(change) < 0.01 ? "%+.2f%%" : "%+.1f%%",
+    snprintf(numeral.text, sizeof numeral.text,
+             change == 0           ? "0%%"
+             : fabs(change) < 0.01 ? "%+.2f%%"
+                                   : "%+.1f%%",
              100 * change);
     return numeral;
 }
@@ -109,7 +112,7 @@ static const char *replacement(uint32_t character, Escape escape) {
     case '"':
         return "&quot;";
     case '\\':
-        return escape == ESCAPE_GRAPHVIZ ? "\\\\" : NULL;
+        return escape == ESCAPE_GRAPHVIZ ? "\\\\" : escape == ESCAPE_TOOLTIP ? "\\\\\\\\" : NULL;
     default:
         return NULL;
     }

@@ -25,6 +25,7 @@ typedef enum {
     ESCAPE_CONTROLS, // for terminals and line formats
     ESCAPE_MARKUP,   // for XML and HTML, also inside attributes
     ESCAPE_GRAPHVIZ, // markup, and the backslash that Graphviz expands
+    ESCAPE_TOOLTIP,  // the same, for a tooltip, where it expands them twice
 } Escape;
 
 void text_write(FILE *stream, const char *text, Escape escape);

@@ -418,7 +418,8 @@ function showSource(index, line) {
     body.append(make("tr", { className: number === (line || costliest[0]) ? "chosen" : "" },
       costCell(own), shareCell(shareOf(own), profile.classes[0].color),
       cell(String(number), "line"), cell(text, "code")));
-    for (const row of rows.filter((each) => each[1] >= 0)) {
+    const calls = rows.filter((each) => each[1] >= 0);
+    for (const row of calls.sort((a, b) => Number(rowCost(b)) - Number(rowCost(a)))) {
       const callee = functions[row[1]];
       const name = callee.name.length > 90 ? callee.name.slice(0, 89) + "…" : callee.name;
       body.append(make("tr", { className: "call" },

@@ -1,0 +1,89 @@
+"""`quern html` and the flame graph, driven in Chromium."""
+
+import unittest
+
+from browser import Browser
+from support import PROFILES, CommandTest, profile_text
+
+NAMES = "#function-table td.name"
+
+
+class Page(CommandTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = Browser()
+        cls.addClassCleanup(cls.browser.close)
+
+    def show(self, *arguments, command="html", name="page.html"):
+        self.quern(command, *arguments, "-o", name)
+        self.browser.open(self.folder / name)
+        return self.browser
+
+    def tearDown(self):
+        self.assertEqual(self.browser.faults(), [])
+
+    def frame_width(self, name):
+        return self.browser.evaluate(f"""parseFloat([...document.querySelectorAll('.frame')]
+            .find(e => e.textContent.startsWith('{name}\\n')).getAttribute('width'))""")
+
+    def test_every_section_of_a_series(self):
+        self.write("words.c", "".join(f"line {number} of words.c\n" for number in range(1, 80)))
+        page = self.show(PROFILES / "callgrind-series.out", "--source-dir=.")
+        self.assertEqual(page.texts(".card b"), ["95.6%", "4.4%"])
+        bars = page.evaluate("Chart.getChart('parts-chart').data.datasets.map(set => set.data)")
+        self.assertEqual((len(bars[0]), sum(map(sum, bars))), (5, 3548306))
+
+        self.assertTrue(page.texts(NAMES)[0].startswith("__strcmp_avx2"))
+        page.click("th[data-sort=inclusive]")
+        self.assertEqual(page.texts("#function-table td")[2], "3,548,306")
+        page.type("#search", "_WORD words.c")
+        self.assertEqual(page.texts(NAMES), ["make_wordwords.c", "hash_wordwords.c"])
+        page.click(NAMES, "make_word")
+        self.assertEqual(page.texts("#detail .link")[1:], ["main", "next_random"])
+
+        page.click("#graph-view .node", "find_entry")
+        self.assertEqual(page.texts("#detail h3")[0], "find_entry")
+
+        self.assertAlmostEqual(self.frame_width("next_random"), 100 * 157419 / 3548306, 3)
+        page.click(".frame rect + text", "make_word")
+        self.assertAlmostEqual(self.frame_width("next_random"), 100 * 157419 / 579694, 3)
+        page.type("#flame-search", "strcmp_avx2")
+        self.assertEqual(page.texts("#flame-found"), ["34.3% matches"])
+        page.click("#flame-inverted")
+        self.assertTrue(page.texts(".flame-view:not([hidden]) title")[0].startswith("__strcmp_avx2"))
+
+        page.click("#causes .link", "words.c:22")
+        self.assertEqual(page.texts("#source-table .chosen .code"), ["line 22 of words.c"])
+        self.assertEqual(page.texts("#source-table .chosen + .call td")[::3], ["155,614", "  → calloc (778×)"])
+
+        self.assertNotIn("line 22 of", self.quern("html", PROFILES / "callgrind-series.out", "-I.", "--no-source").stdout)
+
+    def test_large_costs_are_exact(self):
+        cells = self.show(PROFILES / "form-large-costs.out").texts("#function-table td")
+        self.assertEqual((cells[0], cells[6]), ("9,007,199,254,740,993", "9,007,199,254,740,992"))
+
+    def test_another_event(self):
+        page = self.show(PROFILES / "form-event-formulas.out")
+        page.evaluate("const choice = document.getElementById('event'); choice.value = 1; choice.onchange()")
+        self.assertEqual(page.texts("#function-table td")[:6:5], ["30", "chasedemo.c"])
+
+    def test_users_text_stays_text(self):
+        names = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<!--<script>", "{{script}}", '"\\']
+        self.write("app.c", "</script><b>bold</b>\n")
+        text = profile_text({name: (9 - i, {}) for i, name in enumerate(names)}, "<i>Ir", "cmd: </title><u>x")
+        page = self.show(self.write("p", text))
+        self.assertEqual(page.texts(NAMES), [name + "app.c" for name in names])
+        self.assertEqual(page.texts("#source-table .code"), ["</script><b>bold</b>"])
+        self.assertEqual(page.evaluate("document.title"), "</title><u>x")
+        self.assertEqual(page.texts("img, u, i"), [])
+
+    def test_a_profile_with_no_cost(self):
+        self.assertEqual(self.show(self.write("p", "events: Ir\ntotals: 0\n")).texts(NAMES), [])
+
+    def test_the_flame_graph_zooms_on_its_own(self):
+        page = self.show(PROFILES / "callgrind-default.out", command="flame", name="flame.svg")
+        page.click(".frame rect + text", "make_word")
+        self.assertEqual(self.frame_width("make_word"), 100)
+
+
+unittest.main()
