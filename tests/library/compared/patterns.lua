@@ -23,6 +23,12 @@ local function sequence(depth)
   return table.concat(parts)
 end
 
+local function noise()
+  local alphabet, parts = "%%%[[]]()^$*+-?.abf1w\0", {}
+  for index = 1, math.random(0, 10) do parts[index] = string.char(alphabet:byte(math.random(#alphabet))) end
+  return table.concat(parts)
+end
+
 local function all_matches(...)
   local found = {}
   for first, second in string.gmatch(...) do found[#found + 1] = {first, second} end
@@ -34,6 +40,7 @@ local replacements = {"", "x", "<%0>", "%1%%", "%2%1", {a = "A", b = false, [1] 
 
 for _ = 1, rounds do
   local pattern = pick {"", "", "", "^"} .. sequence(0) .. pick {"", "", "", "$"}
+  pattern = pick {pattern, pattern, pattern, noise(), pattern .. ("[x]*y?"):rep(math.random(50))}
   for _ = 1, 2 do
     local subject = {}
     for index = 1, math.random(0, pick {4, 12, 50}) do subject[index] = pick(letters) end
