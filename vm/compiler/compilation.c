@@ -31,6 +31,12 @@ void arena_grow(Compilation *compilation, size_t size) {
             compilation->blocks ? compilation->block_size * 2 : FIRST_BLOCK_SIZE;
     }
     size_t room = size > compilation->block_size ? size : compilation->block_size;
+    // Nothing can be collected here, so the syntax tree gets an allowance of its own.
+    size_t max_heap = compilation->thread->vm->options.max_heap;
+    compilation->arena_size += room;
+    if (max_heap && compilation->arena_size > max_heap) {
+        raise_memory_error(compilation->thread);
+    }
     ArenaBlock *block = checked(compilation->thread, malloc(sizeof *block + room));
     block->previous = compilation->blocks;
     compilation->blocks = block;

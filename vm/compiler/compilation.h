@@ -37,6 +37,7 @@ typedef struct {
     size_t room;
     struct ArenaBlock *blocks;
     size_t block_size;
+    size_t arena_size;
     struct SymbolEntry *symbols;
     size_t symbol_capacity;
     size_t symbol_count;

@@ -1,7 +1,9 @@
 // Collects a function's instructions, constants and locals, and turns them into a prototype.
 #include "vm/compiler/generator.h"
 
-enum { MAX_CODE_SIZE = 1 << 27 };
+#include <stdlib.h>
+
+enum { MAX_CODE_SIZE = 1 << 27, HUGE_ARRAY_BYTES = 1 << 20 };
 
 void generator_open(Generator *generator, Compilation *compilation, int line) {
     *generator = (Generator){
@@ -182,8 +184,15 @@ static void thread_jumps_and_fill_lines(Generator *generator) {
 }
 
 static void *copy_scratch(Compilation *compilation, ScratchKind kind, size_t count, size_t size) {
+    Scratch *scratch = &compilation->scratch[kind];
+    // A huge array is handed over, so that it is never in memory twice.
+    void *trimmed = count * size > HUGE_ARRAY_BYTES ? realloc(scratch->items, count * size) : NULL;
+    if (trimmed) {
+        *scratch = (Scratch){NULL, 0};
+        return trimmed;
+    }
     void *copy = prototype_array_new(compilation->thread, count, size);
-    return copy ? memcpy(copy, compilation->scratch[kind].items, count * size) : NULL;
+    return copy ? memcpy(copy, scratch->items, count * size) : NULL;
 }
 
 static UpvalueInfo describe_upvalue(const Function *function, const Variable *variable) {

@@ -1,21 +1,80 @@
 #include "vm/interp/fields.h"
 
 #include "vm/interp/slow.h"
+#include "vm/runtime/dictionary.h"
+
+enum { MAX_QUICK_LINKS = 32 };
 
 static inline String *literal_key(const Instruction *pc, const Value *base) {
     return frame_closure(base)->prototype->constants[pc->x].as.string;
 }
 
+ALWAYS_INLINE Value own_field(Vm *vm, const Table *table, const String *key) {
+    if (UNLIKELY(table->shape == SHAPE_DICTIONARY)) {
+        const Entry *entry = dictionary_find_field(table->dictionary, key);
+        return entry ? entry_value(entry) : nil_value();
+    }
+    int slot = shape_find(&vm->shapes, table->shape, key);
+    return slot == NO_SLOT ? nil_value() : vector_get(table->slots, (size_t)slot);
+}
+
+// For a key that the object itself lacks. A value that is no table must have an __index.
+ALWAYS_INLINE bool find_inherited(Vm *vm, Value object, const String *key, Value *result) {
+    const String *index_name = vm->metamethod_names[META_INDEX];
+    bool is_table = object.tag == TAG_TABLE;
+    const Table *metatable = is_table                   ? object.as.table->metatable
+                             : object.tag == TAG_STRING ? vm->type_metatables[LUA_TSTRING]
+                                                        : metatable_of(vm, object);
+    for (int links = 0; links < MAX_QUICK_LINKS; links++) {
+        Value handler = metatable ? own_field(vm, metatable, index_name) : nil_value();
+        if (handler.tag != TAG_TABLE) {
+            if (!is_nil(handler) || (links == 0 && !is_table)) {
+                return false;
+            }
+            result->tag = TAG_NIL;
+            return true;
+        }
+        Value found = own_field(vm, handler.as.table, key);
+        if (!is_nil(found)) {
+            result->as = found.as;
+            result->tag = found.tag;
+            return true;
+        }
+        metatable = handler.as.table->metatable;
+    }
+    return false;
+}
+
+bool field_find(Vm *vm, Value object, const String *key, Value *result) {
+    Value found = object.tag == TAG_TABLE ? own_field(vm, object.as.table, key) : nil_value();
+    if (is_nil(found)) {
+        return find_inherited(vm, object, key, result);
+    }
+    result->as = found.as;
+    result->tag = found.tag;
+    return true;
+}
+
 bool field_get_uncached(Vm *vm, Instruction *pc, const Value *base, Value object, Value *result) {
     const String *key = literal_key(pc, base);
-    if (object.tag == TAG_TABLE && object.as.table->shape != SHAPE_DICTIONARY) {
-        int slot = shape_find(&vm->shapes, object.as.table->shape, key);
+    if (object.tag == TAG_TABLE) {
+        const Table *table = object.as.table;
+        if (UNLIKELY(table->shape == SHAPE_DICTIONARY)) {
+            return field_find(vm, object, key, result);
+        }
+        int slot = shape_find(&vm->shapes, table->shape, key);
         if (slot != NO_SLOT) {
-            pc->cache.shape = object.as.table->shape;
+            pc->cache.shape = table->shape;
             pc->cache.slot = (uint32_t)slot;
+            Value found = vector_get(table->slots, (size_t)slot);
+            if (!is_nil(found)) {
+                result->as = found.as;
+                result->tag = found.tag;
+                return true;
+            }
         }
     }
-    return field_find(vm, object, key, result);
+    return find_inherited(vm, object, key, result);
 }
 
 bool field_set_uncached(Vm *vm, Instruction *pc, const Value *base, Table *table, Value value) {

@@ -113,6 +113,26 @@ ALWAYS_INLINE bool exact_as_float(Value value) {
            (value.tag == TAG_INTEGER && value.as.bits + ((uint64_t)1 << 53) <= (uint64_t)1 << 54);
 }
 
+// The usual step of a loop over `next` or ipairs: to an element that is not nil.
+ALWAYS_INLINE bool step_through_array(const Vm *vm, Value *loop) {
+    bool has_position = loop[LOOP_POSITION].tag == TAG_INTEGER;
+    if (loop[LOOP_STATE].tag != TAG_TABLE ||
+        !(has_position || (loop[LOOP_ITERATOR].tag == TAG_NATIVE &&
+                           loop[LOOP_ITERATOR].as.native == vm->builtins[BUILTIN_IPAIRS_STEP] &&
+                           loop[LOOP_CONTROL].tag == TAG_INTEGER))) {
+        return false;
+    }
+    const Table *table = loop[LOOP_STATE].as.table;
+    uint64_t index = loop[has_position ? LOOP_POSITION : LOOP_CONTROL].as.bits;
+    if (index >= table->array_length || *vector_tag(table->array, index) == TAG_NIL) {
+        return false;
+    }
+    loop[LOOP_POSITION].as.bits += has_position;
+    store(&loop[LOOP_VARIABLES], integer_value((int64_t)index + 1));
+    store(&loop[LOOP_VARIABLES + 1], vector_get(table->array, index));
+    return true;
+}
+
 // Moves results to where a call instruction wants them.
 ALWAYS_INLINE void deliver(Thread *thread, const Instruction *call, Value *target,
                            const Value *results, size_t count) {
@@ -386,6 +406,9 @@ ITERATE_PREPARE:
 ITERATE_CALL:
     slot = A;
     if (slot[LOOP_ITERATOR].tag != TAG_CLOSURE) {
+        if (pc->c <= 2 && step_through_array(vm, slot)) {
+            NEXT();
+        }
         SLOW(slow_iterate_call);
     }
     value_copy(&slot[LOOP_VARIABLES], &slot[LOOP_ITERATOR]);

@@ -7,8 +7,6 @@
 #include "vm/runtime/table.h"
 #include "vm/trace/hooks.h"
 
-enum { MAX_QUICK_LINKS = 32 };
-
 static inline Operand register_operand(const Thread *thread, unsigned index) {
     return (Operand){value_load(&thread->base[index]), (Origin)index};
 }
@@ -48,32 +46,6 @@ static inline Step finish_with_truth(const Thread *thread, bool truth) {
 }
 
 // ---- Tables ----
-
-bool field_find(Vm *vm, Value object, const String *key, Value *result) {
-    const Table *table = object.as.table;
-    if (object.tag != TAG_TABLE) {
-        Value handler = metamethod_of(vm, object, META_INDEX);
-        if (handler.tag != TAG_TABLE) {
-            return false;
-        }
-        table = handler.as.table;
-    }
-    for (int links = 0; links < MAX_QUICK_LINKS; links++) {
-        Value found = table_get_field(vm, table, key), handler;
-        if (!is_nil(found) || !table->metatable ||
-            is_nil(handler =
-                       table_get_field(vm, table->metatable, vm->metamethod_names[META_INDEX]))) {
-            result->as = found.as;
-            result->tag = found.tag;
-            return true;
-        }
-        if (handler.tag != TAG_TABLE) {
-            break;
-        }
-        table = handler.as.table;
-    }
-    return false;
-}
 
 Step slow_index(Thread *thread) {
     frame_settle(thread);

@@ -5,6 +5,7 @@ local hoarders = {
     function() local map = {}; for index = 1, math.huge do map["key" .. index] = true end end,
     function() local text = "x"; while true do text = text .. text end end,
     function() return ("x"):rep(1 << 30) end,
+    function() error(select(2, load("return {" .. ("1,"):rep(4 << 20) .. "}")), 0) end,
     function()
         local last
         while true do
