@@ -30,6 +30,16 @@ static inline const uint64_t *analysis_kept(const Analysis *analysis, size_t ind
     return analysis->kept + index * analysis->words;
 }
 
+// The instructions of the basic block that starts at `index`.
+static inline size_t analysis_block_length(Prototype *prototype, size_t index) {
+    const uint8_t *marks = analysis_of(prototype)->marks;
+    size_t end = index + 1;
+    while (end < prototype->code_size && !(marks[end] & STARTS_BLOCK)) {
+        end++;
+    }
+    return end - index;
+}
+
 static inline bool registers_have(const uint64_t *registers, size_t index) {
     return registers[index / 64] >> (index % 64) & 1;
 }

@@ -4,6 +4,7 @@
 #include "vm/compiler/syntax.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/function.h"
+#include "vm/runtime/meter.h"
 #include "vm/runtime/table.h"
 
 typedef struct {
@@ -34,6 +35,7 @@ static void build_prototype(Thread *thread, void *data) {
 }
 
 static void push_closure(Thread *thread, void *prototype) {
+    meter_inspect_chunk(thread->vm, prototype);
     closure_push_main(thread, prototype);
     Closure *closure = thread->top[-1].as.closure;
     if (closure->upvalue_count > 0) {

@@ -30,6 +30,7 @@ void gc_account(Vm *vm, ptrdiff_t bytes) {
     vm->heap->external_bytes += (size_t)bytes;
     if (bytes > 0) {
         charge(vm, (size_t)bytes);
+        vm->heap->samples.next_point += (size_t)bytes; // No sample can stand for these.
     }
 }
 
@@ -43,7 +44,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
     }
     gc_make_room(thread, size, NULL, 0);
     bool is_large = size > MAX_CELL_SIZE;
-    char *cell = is_large ? large_resize(&heap->space, NULL, size) : space_take(&heap->space, size);
+    char *cell = is_large ? large_resize(&heap->large, NULL, size) : space_take(&heap->space, size);
     if (!cell) {
         raise_memory_error(thread);
     }
@@ -53,6 +54,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
     charge(vm, size);
     if (UNLIKELY(vm->tracing)) {
         trace_allocation(vm, size);
+        samples_claim(vm, object, 0);
     }
     allocation_done(vm);
     return object;
@@ -61,7 +63,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
 void gc_free_buffer(Vm *vm, Table *owner, void *buffer, size_t size) {
     bool is_inline = (uintptr_t)buffer - (uintptr_t)owner->storage < owner->inline_words * 8u;
     if (size > MAX_CELL_SIZE) {
-        large_free(&vm->heap->space, large_of(buffer));
+        large_free(&vm->heap->large, large_of(buffer));
     } else if (!is_inline && !in_nursery(vm->heap, buffer)) {
         space_give_back(&vm->heap->space, buffer, size);
     }
@@ -69,24 +71,29 @@ void gc_free_buffer(Vm *vm, Table *owner, void *buffer, size_t size) {
 
 static void *new_buffer(Vm *vm, const Table *owner, size_t size) {
     Heap *heap = vm->heap;
-    if (size <= MAX_CELL_SIZE && owner->flags & OBJECT_YOUNG) {
-        // This may pass the limit a little, but never the reservation.
+    if (size <= MAX_CELL_SIZE && in_nursery(heap, owner)) {
+        // This may pass the limit a little, but never by more than NURSERY_SLACK.
         void *buffer = vm->nursery.top;
         vm->nursery.top += size;
         return buffer;
     }
     charge(vm, size);
-    return size > MAX_CELL_SIZE ? large_resize(&heap->space, NULL, size)
+    return size > MAX_CELL_SIZE ? large_resize(&heap->large, NULL, size)
                                 : space_take(&heap->space, size);
 }
 
 void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size, size_t shift) {
-    // Its cards no longer fit, and a new large buffer is young.
-    gc_remember(vm, (Object *)owner);
+    if (UNLIKELY(vm->tracing)) {
+        samples_claim(vm, (Object *)owner, new_size);
+    }
+    // A new buffer must be found by the next minor collection.
+    if (owner->flags & OBJECT_BARRIER && old_size <= MAX_CELL_SIZE) {
+        gc_remember(vm, (Object *)owner);
+    }
     void *buffer;
     if (old_size > MAX_CELL_SIZE) {
         charge(vm, new_size - old_size);
-        buffer = large_resize(&vm->heap->space, old, new_size);
+        buffer = large_resize(&vm->heap->large, old, new_size);
         if (buffer) {
             memmove((char *)buffer + shift, buffer, old_size);
         }

@@ -2,6 +2,7 @@
 //
 // Remembering an object clears its barrier, and the next minor collection visits all of it. A table
 // with a large part keeps its barrier instead, and marks the cards that it stores into.
+// While the incremental collector marks, that visit also finds what was stored behind its back.
 #include "vm/gc/visit.h"
 
 static void enlist(Heap *heap, Object *holder) {
@@ -37,33 +38,39 @@ void gc_remember_field(Vm *vm, Object *holder) {
     }
 }
 
-static void mark_card(Vm *vm, Table *table, const char *buffer, size_t capacity, size_t index) {
+static void mark_card(Vm *vm, Table *table, const char *buffer, size_t index) {
     Large *large = large_of(buffer);
-    if (!large->cards) {
-        large->cards = must_have(calloc(capacity / CARD_SIZE + 1, 1));
+    if (UNLIKELY(!large->cards)) {
+        large->cards = must_have(calloc(large_card_count(large->size), 1));
     }
     large->cards[index / CARD_SIZE] = 1;
     enlist(vm->heap, (Object *)table);
 }
 
 void gc_remember_element(Vm *vm, Table *table, size_t index, Object *stored) {
-    if (!has_large_array(table)) {
+    if (!gc_must_hear_of(vm, stored)) {
+        return;
+    }
+    if (has_large_array(table)) {
+        mark_card(vm, table, array_buffer(table), index);
+    } else {
         gc_remember_field(vm, (Object *)table);
-    } else if (stored->flags & OBJECT_YOUNG) {
-        mark_card(vm, table, array_buffer(table), table->array_capacity, index);
     }
 }
 
-static bool is_young(Value value) {
-    return is_object(value) && value.as.object->flags & OBJECT_YOUNG;
+static bool is_news(const Vm *vm, Value value) {
+    return is_object(value) && gc_must_hear_of(vm, value.as.object);
 }
 
 void gc_remember_entry(Vm *vm, Table *table, size_t index) {
     const Dictionary *dictionary = table->dictionary;
     const Entry *entry = &dictionary->entries[index];
-    if (!has_large_dictionary(table)) {
+    if (!is_news(vm, entry_value(entry)) && !is_news(vm, entry_key(entry))) {
+        return;
+    }
+    if (has_large_dictionary(table)) {
+        mark_card(vm, table, dictionary_buffer(dictionary), index);
+    } else {
         gc_remember_field(vm, (Object *)table);
-    } else if (is_young(entry_value(entry)) || is_young(entry_key(entry))) {
-        mark_card(vm, table, dictionary_buffer(dictionary), dictionary->capacity, index);
     }
 }

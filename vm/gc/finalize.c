@@ -2,6 +2,7 @@
 #include "vm/gc/heap.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/frame.h"
+#include "vm/trace/hooks.h"
 
 void gc_register_finalizer(Vm *vm, Object *object) {
     if (!(object->flags & OBJECT_FINALIZED) && !vm->heap->closing) {
@@ -49,10 +50,12 @@ void gc_run_finalizers(Thread *thread) {
         return;
     }
     heap->finalizing = true;
+    QuernLocation interrupted = trace_finalizers_begin(thread->vm);
     // Those that fall due meanwhile wait, or a finalizer that renews itself could run for ever.
     for (size_t end = heap->due.count; heap->next_due < end;) {
         finalize(thread, heap->due.items[heap->next_due++]);
     }
+    trace_finalizers_end(thread->vm, interrupted);
     heap->due.count -= heap->next_due;
     memmove(heap->due.items, heap->due.items + heap->next_due, heap->due.count * sizeof(Object *));
     heap->next_due = 0;

@@ -15,20 +15,9 @@ typedef struct Heap Heap;
 // What the runtime is doing. A sample reads it to classify its time.
 typedef enum { ACTIVITY_PROGRAM, ACTIVITY_ALLOC, ACTIVITY_REALLOC } Activity;
 
-// Running totals.
-typedef struct {
-    uint64_t minor_collections;
-    uint64_t major_collections;
-    uint64_t allocated_bytes;
-    uint64_t promoted_bytes;
-    uint64_t work; // Bytes copied, marked, or scanned on stacks.
-    uint64_t barrier_hits;
-} GcCounters;
-
 bool gc_open(Vm *vm);
 // Starts --gc-stress and --fail-allocation, once the VM is whole.
 void gc_apply_options(Vm *vm);
-GcCounters gc_counters(Vm *vm);
 void gc_close(Vm *vm);
 
 // ---- Allocation ----
@@ -53,7 +42,7 @@ bool gc_may_take(Vm *vm, size_t size);
 void gc_pause(Vm *vm);
 void gc_unpause(Vm *vm);
 
-// ---- The write barrier: call it after the store ----
+// ---- The write barrier: call it after the store; state.h has its fast path ----
 
 // Anything in the holder may have changed.
 void gc_remember(Vm *vm, Object *holder);
@@ -61,13 +50,6 @@ void gc_remember(Vm *vm, Object *holder);
 void gc_remember_field(Vm *vm, Object *holder);
 void gc_remember_element(Vm *vm, Table *table, size_t index, Object *stored);
 void gc_remember_entry(Vm *vm, Table *table, size_t index);
-
-// For cells, natives, userdata, and a table's slots and metatable. Stacks need none.
-static inline void gc_barrier(Vm *vm, void *holder, Value stored) {
-    if (is_object(stored) && UNLIKELY(((Object *)holder)->flags & OBJECT_BARRIER)) {
-        gc_remember_field(vm, holder);
-    }
-}
 
 // Makes a string old at once, for a holder that the barrier does not cover.
 static inline void gc_tenure_string(String *string) {
@@ -95,3 +77,55 @@ bool gc_is_finalizing(Vm *vm);
 void gc_run_finalizers(Thread *thread);
 // For lua_close(): finalizes every registered object, reachable or not.
 void gc_finalize_everything(Thread *thread);
+
+// ---- Measuring ----
+
+// Running totals.
+typedef struct {
+    uint64_t minor_collections;
+    uint64_t major_collections; // Those that have ended.
+    uint64_t allocated_bytes;
+    uint64_t promoted_bytes;
+    uint64_t work; // Bytes copied or scanned, and a fixed amount for each step of a sweep.
+    uint64_t barrier_hits;
+    uint64_t instructions; // In collections, under `quern record`.
+    uint64_t last_work;    // Of the latest pause alone.
+} GcCounters;
+
+typedef struct {
+    size_t used;
+    size_t reserved; // For the nursery and in blocks.
+    size_t from_malloc;
+    // The values of `used` at which the next collections start; 0 if none will.
+    size_t minor_threshold;
+    size_t major_threshold;
+} GcSizes;
+
+// Each includes the minor collection that it starts with.
+typedef enum { PAUSE_MINOR, PAUSE_MAJOR, PAUSE_SLICE } PauseKind;
+
+typedef struct {
+    PauseKind kind;
+    uint64_t start; // Both in nanoseconds of the thread's CPU time.
+    uint64_t duration;
+    uint64_t work;
+    size_t used_before;
+    GcSizes sizes;
+} GcPause;
+
+// It must not use the VM.
+typedef struct {
+    void (*paused)(void *data, const GcPause *pause);
+    void (*close)(void *data); // May be NULL.
+    void *data;
+} GcListener;
+
+GcCounters gc_counters(Vm *vm);
+GcSizes gc_sizes(Vm *vm);
+uint64_t gc_clock(void);
+void gc_set_listener(Vm *vm, GcListener listener);
+// For the option count_pages: the pages that hold anything allocated. It also unmaps what has been
+// freed, so count the pages touched first.
+size_t gc_pages_in_use(Vm *vm, size_t page_size);
+// Call when tracing starts or ends.
+void gc_restart_sampling(Vm *vm);

@@ -1,114 +1,175 @@
-// The major collection: marks the old space, then sweeps it.
-#include "vm/gc/visit.h"
+// The major collection's marking, at once or in slices.
+#include "vm/gc/mark.h"
 #include "vm/jit/jit.h"
+#include "vm/trace/hooks.h"
 
-static inline bool may_lie_outside_blocks(unsigned tag) {
-    return (1 << TAG_STRING | 1 << TAG_NATIVE | 1 << TAG_USERDATA) >> tag & 1;
+// ---- Shapes ----
+
+static void mark_keys(const Shape *shape) {
+    for (size_t i = shape->parent ? shape->parent->count : 0; i < shape->count; i++) {
+        mark_object((Object *)shape->keys[i], TAG_STRING);
+    }
+    for (size_t i = 0; shape->unique && i < shape->unique->absent_count; i++) {
+        mark_object((Object *)shape->unique->absent_keys[i], TAG_STRING);
+    }
 }
 
-ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {
-    Object *object = edge->object;
-    bool is_new;
-    if (may_lie_outside_blocks(tag) && object->flags & (OBJECT_LARGE | OBJECT_PERMANENT)) {
-        if (object->flags & OBJECT_PERMANENT) {
-            return;
+void mark_new_shape(Shape *shape) {
+    for (; shape && !shape->marked; shape = shape->parent) {
+        shape->marked = true;
+        mark_keys(shape);
+    }
+}
+
+void mark_keys_of_all_shapes(Vm *vm) {
+    for (size_t id = 0; id < vm->shapes.capacity; id++) {
+        Shape *shape = vm->shapes.by_id[id];
+        if (shape) {
+            shape->marked = vm->heap->cycle.stage == CYCLE_MARKING;
+            mark_keys(shape);
         }
-        is_new = !large_of(object)->marked;
-        large_of(object)->marked = true;
-    } else {
-        is_new = cell_mark(object);
-    }
-    if (is_new && tag != TAG_STRING) {
-        __builtin_prefetch(object);
-        LIST_PUSH(vm->heap->gray, object);
     }
 }
 
-static bool is_marked(Vm *vm, Object *object) {
-    (void)vm;
-    if (object->flags & (OBJECT_LARGE | OBJECT_PERMANENT)) {
-        return object->flags & OBJECT_PERMANENT || large_of(object)->marked;
+static void sweep_shapes(Vm *vm) {
+    enum { SPARE_SHAPES = 32768 };
+    shapes_sweep(vm);
+    Cycle *cycle = &vm->heap->cycle;
+    if (!cycle->was_interrupted) {
+        cycle->shape_limit = SPARE_SHAPES;
+        for (size_t id = 0; id < vm->shapes.capacity; id++) {
+            cycle->shape_limit += vm->shapes.by_id[id] ? 2 : 0;
+        }
     }
-    return cell_is_marked(object);
+}
+
+// ---- Marking ----
+
+bool gc_is_marked(Vm *vm, Object *object) {
+    (void)vm;
+    return object_is_marked(object, object->tag);
 }
 
 static bool survives(Vm *vm, Payload *edge, unsigned tag) {
-    (void)tag;
-    return is_marked(vm, edge->object);
-}
-
-ALWAYS_INLINE ptrdiff_t keep_buffer(Vm *vm, char *start, size_t size) {
     (void)vm;
-    if (size > MAX_CELL_SIZE) {
-        large_of(start)->marked = true;
-    } else {
-        cell_mark(start);
-    }
-    return 0;
+    return object_is_marked(edge->object, tag);
 }
 
-static NEVER_INLINE void mark_shape(Vm *vm, Shape *shape) {
-    for (; shape && !shape->marked; shape = shape->parent) {
-        shape->marked = true;
-        for (size_t i = shape->parent ? shape->parent->count : 0; i < shape->count; i++) {
-            keep(vm, (Payload *)&shape->keys[i], TAG_STRING);
+static const Visitor visitor = {mark_edge, mark_buffer, mark_shape, .counts_work = true};
+
+// Objects wait in a short queue while the processor fetches them.
+static void mark_until(Vm *vm, uint64_t limit) {
+    enum { QUEUE_SIZE = 8 };
+    Heap *heap = vm->heap;
+    Worklist *work = &heap->major_work;
+    Object *queue[QUEUE_SIZE];
+    size_t head = 0, tail = 0;
+    while (heap->counters.work < limit) {
+        while (work->gray.count && tail - head < QUEUE_SIZE) {
+            Object *object = queue[tail++ % QUEUE_SIZE] = work->gray.items[--work->gray.count];
+            __builtin_prefetch(object);
+            __builtin_prefetch((char *)object + 64);
         }
-        for (size_t i = 0; shape->unique && i < shape->unique->absent_count; i++) {
-            keep(vm, (Payload *)&shape->unique->absent_keys[i], TAG_STRING);
+        if (head < tail) {
+            visit_object(&visitor, vm, queue[head++ % QUEUE_SIZE]);
+        } else if (work->pending.count) {
+            visit_piece(&visitor, vm);
+        } else {
+            break;
         }
     }
-}
-
-ALWAYS_INLINE void keep_shape(Vm *vm, uint32_t id) {
-    Shape *shape = vm->shapes.by_id[id];
-    if (UNLIKELY(!shape->marked)) {
-        mark_shape(vm, shape);
+    while (head < tail) {
+        LIST_PUSH(work->gray, queue[--tail % QUEUE_SIZE]);
     }
 }
-
-static const Visitor visitor = {keep, keep_buffer, keep_shape, false};
 
 static void drain(Vm *vm) {
+    mark_until(vm, UINT64_MAX);
+}
+
+static void drain_later(Vm *vm) {
+    (void)vm;
+}
+
+// Drops a weak range that has nothing to clear, so that the last slice has less to do.
+static void settle_one_range(Vm *vm) {
+    static const Pass pass = {mark_edge, survives, drain_later, false};
     Heap *heap = vm->heap;
-    while (heap->gray.count) {
-        visit_object(&visitor, vm, heap->gray.items[--heap->gray.count]);
+    RangeList *weak = &heap->major_work.weak;
+    Range range = range_clamped(weak->items[heap->cycle.settled_weak]);
+    heap->counters.work += (range.end - range.begin + 1) * 2 * sizeof(Value);
+    if (gc_settle_weak(vm, &pass, range)) {
+        weak->items[heap->cycle.settled_weak] = weak->items[--weak->count];
+    } else {
+        heap->cycle.settled_weak++;
     }
 }
 
-static void drop_unmarked(Vm *vm, ObjectList *list, void (*release)(Vm *vm, Object *object)) {
+// True if nothing is left to mark.
+static bool mark_slice(Vm *vm, uint64_t limit) {
+    Heap *heap = vm->heap;
+    for (mark_until(vm, limit); heap->counters.work < limit; mark_until(vm, limit)) {
+        if (limit == UINT64_MAX || heap->cycle.settled_weak == heap->major_work.weak.count) {
+            return true;
+        }
+        settle_one_range(vm);
+    }
+    return false;
+}
+
+static void drop_dead_remembered(Vm *vm) {
+    ObjectList *list = &vm->heap->remembered;
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
-        if (is_marked(vm, list->items[i])) {
+        if (gc_is_marked(vm, list->items[i])) {
             list->items[count++] = list->items[i];
-        } else if (release) {
-            release(vm, list->items[i]);
         }
     }
     list->count = count;
 }
 
-void gc_release(Vm *vm, Object *object) {
-    if (object->tag == TAG_THREAD) {
-        thread_release((Thread *)object);
-    } else if (object->tag == TAG_PROTOTYPE) {
-        prototype_release(vm, (Prototype *)object);
-    }
+void gc_finish_marking(Vm *vm, const Pass *pass, bool clear_weak,
+                       bool (*is_marked)(Vm *vm, Object *object)) {
+    Heap *heap = vm->heap;
+    trace_phase(vm, PHASE_WEAK);
+    (clear_weak ? gc_process_weak : gc_keep_weak)(vm, pass);
+    heap->major_work.weak.count = 0;
+    samples_report(vm, pass);
+    jit_sweep(vm, is_marked, mark_shape);
+    drop_dead_remembered(vm);
+    sweep_shapes(vm);
+    heap->cycle = (Cycle){CYCLE_CLEARING, .shape_limit = heap->cycle.shape_limit};
 }
 
-void gc_mark_major(Thread *thread) {
-    static const Pass pass = {keep, survives, drain};
+bool gc_mark_major(Thread *thread, size_t budget) {
+    static const Pass pass = {mark_edge, survives, drain, false};
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
-    visit_roots(&visitor, thread);
-    drain(vm);
-    gc_process_weak(vm, &pass, 0);
-    heap->old_finalizable = heap->finalizable.count;
-    jit_sweep(vm, is_marked, keep_shape);
-
-    drop_unmarked(vm, &heap->remembered, NULL);
-    drop_unmarked(vm, &heap->resourceful, gc_release);
-    intern_table_sweep(vm, is_marked);
-    shapes_sweep(vm);
-    space_sweep(&heap->space, vm->options.gc_stress);
-    heap->counters.work += heap->space.bytes;
+    uint64_t limit = budget == SIZE_MAX ? UINT64_MAX : heap->counters.work + budget;
+    if (heap->cycle.stage == CYCLE_IDLE) {
+        trace_phase(vm, PHASE_ROOTS);
+        heap->cycle.stage = CYCLE_MARKING;
+        visit_roots(&visitor, thread);
+    }
+    if (heap->cycle.stage == CYCLE_MARKING) {
+        trace_phase(vm, PHASE_MARK);
+        if (!mark_slice(vm, limit)) {
+            heap->cycle.was_interrupted = true;
+            return false;
+        }
+        if (heap->cycle.was_interrupted) {
+            mark_keys_of_all_shapes(vm);
+            RangeList *weak = &heap->major_work.weak;
+            for (size_t i = 0; i < weak->count; i++) {
+                weak->items[i] = range_clamped(weak->items[i]);
+            }
+        }
+        gc_finish_marking(vm, &pass, true, gc_is_marked);
+        if (vm->options.gc_stress) {
+            gc_verify(thread);
+        }
+    } else if (heap->cycle.stage == CYCLE_CLEARING) {
+        mark_keys_of_all_shapes(vm);
+    }
+    return gc_sweep(vm, limit);
 }

@@ -1,55 +1,19 @@
 // The minor collection: copies what is reachable out of the nursery, depth first.
-#include "vm/gc/visit.h"
+//
+// During an incremental cycle it also marks: its survivors, and the old objects that they, the
+// roots and the remembered objects point to. After it no visited object points to an unmarked one.
+#include "vm/gc/mark.h"
+#include "vm/gc/move.h"
 #include "vm/jit/jit.h"
+#include "vm/trace/hooks.h"
 
-// A copied object keeps its tag; its second word leads to the copy.
-static inline Object **forwarding_address(Object *object) {
-    return (Object **)object + 1;
-}
-
-// Objects are a few words long: a call to memcpy would cost more than the copy.
-ALWAYS_INLINE void copy_words(void *to, const void *from, size_t size) {
-    size_t last = size - 16;
-    for (size_t offset = 0; offset < last; offset += 16) {
-        memcpy((char *)to + offset, (const char *)from + offset, 16);
-        __asm__("");
-    }
-    memcpy((char *)to + last, (const char *)from + last, 16);
-}
-
-ALWAYS_INLINE Object *copy_table(Heap *heap, Table *table) {
-    bool inline_slots = table_holds_inline(table, table->slots);
-    bool inline_array = table_holds_inline(table, table->array);
-    if (!inline_slots && !inline_array) {
-        table->inline_words = 0;
-    }
-    size_t size = table_size(table);
-    Table *copy = space_take(&heap->space, size);
-    copy_words(copy, table, size);
-    ptrdiff_t moved = (char *)copy - (char *)table;
-    if (inline_slots) {
-        copy->slots = (Payload *)((char *)table->slots + moved);
-    }
-    if (inline_array) {
-        copy->array = (Payload *)((char *)table->array + moved);
-    }
-    return (Object *)copy;
+ALWAYS_INLINE void *take_cell(Heap *heap, size_t size) {
+    return space_take(&heap->space, size);
 }
 
 static NEVER_INLINE Object *promote(Heap *heap, Object *object) {
-    Object *copy;
-    if (LIKELY(object->tag == TAG_TABLE)) {
-        copy = copy_table(heap, (Table *)object);
-    } else {
-        size_t size = object->tag == TAG_CELL ? sizeof(Cell)
-                                              : closure_size(((Closure *)object)->upvalue_count);
-        copy = space_take(&heap->space, size);
-        copy_words(copy, object, size);
-    }
-    copy->flags = (object->flags & OBJECT_FINALIZED) | OBJECT_BARRIER;
-    object->flags = OBJECT_FORWARDED;
-    *forwarding_address(object) = copy;
-    LIST_PUSH(heap->gray, copy);
+    Object *copy = move_object(heap, object, take_cell, OBJECT_BARRIER);
+    LIST_PUSH(heap->minor_work.gray, copy);
     return copy;
 }
 
@@ -57,12 +21,8 @@ static NEVER_INLINE void tenure(Heap *heap, Object *object) {
     object->flags &= (uint8_t)~OBJECT_YOUNG;
     if (object->tag != TAG_STRING) {
         object->flags |= OBJECT_BARRIER;
-        LIST_PUSH(heap->gray, object);
+        LIST_PUSH(heap->minor_work.gray, object);
     }
-}
-
-static inline bool tag_moves(unsigned tag) {
-    return (1 << TAG_TABLE | 1 << TAG_CLOSURE | 1 << TAG_CELL) >> tag & 1;
 }
 
 ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {
@@ -77,15 +37,10 @@ ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {
 }
 
 static bool survives(Vm *vm, Payload *edge, unsigned tag) {
-    Object *object = edge->object;
-    if (!in_nursery(vm->heap, object)) {
-        return tag_moves(tag) || !(object->flags & OBJECT_YOUNG);
+    if (in_nursery(vm->heap, edge->object)) {
+        return follow_forwarding(edge);
     }
-    if (object->flags & OBJECT_FORWARDED) {
-        edge->object = *forwarding_address(object);
-        return true;
-    }
-    return false;
+    return tag_moves(tag) || !(edge->object->flags & OBJECT_YOUNG);
 }
 
 // A buffer has one owner, so it needs no forwarding address.
@@ -93,34 +48,84 @@ ALWAYS_INLINE ptrdiff_t keep_buffer(Vm *vm, char *start, size_t size) {
     Heap *heap = vm->heap;
     if (in_nursery(heap, start)) {
         char *copy = space_take(&heap->space, size);
-        copy_words(copy, start, size);
+        if (size > EXACT_CLASS_LIMIT) {
+            memcpy(copy, start, size);
+        } else {
+            copy_words(copy, start, size);
+        }
         return copy - start;
     }
     if (size > MAX_CELL_SIZE) {
-        large_tenure(&heap->space, large_of(start));
+        large_tenure(&heap->large, large_of(start));
     }
     return 0;
 }
 
-static const Visitor promoted_visitor = {keep, keep_buffer, NULL, false};
-static const Visitor remembered_visitor = {keep, keep_buffer, NULL, true};
+static const Visitor for_promoted = {keep, keep_buffer, .is_minor = true};
+static const Visitor for_remembered = {keep, keep_buffer, .is_minor = true, .by_cards = true,
+                                       .counts_work = true};
 
 static void drain(Vm *vm) {
-    Heap *heap = vm->heap;
-    while (heap->gray.count) {
-        visit_object(&promoted_visitor, vm, heap->gray.items[--heap->gray.count]);
+    visit_worklist(&for_promoted, &for_remembered, vm);
+}
+
+// ---- The same, during an incremental cycle ----
+
+static NEVER_INLINE void keep_and_mark(Vm *vm, Payload *edge, unsigned tag) {
+    bool is_young = in_nursery(vm->heap, edge->object) ||
+                    (!tag_moves(tag) && edge->object->flags & OBJECT_YOUNG);
+    if (is_young) {
+        keep(vm, edge, tag);
+        mark_object(edge->object, tag);
+    } else {
+        mark_edge(vm, edge, tag);
     }
 }
 
-static void visit_remembered(Vm *vm) {
-    Heap *heap = vm->heap;
-    for (size_t i = 0; i < heap->remembered.count; i++) {
-        Object *object = heap->remembered.items[i];
-        visit_object(&remembered_visitor, vm, object);
-        object->flags = (object->flags & (uint8_t)~OBJECT_REMEMBERED) | OBJECT_BARRIER;
-        drain(vm);
+// A dead string that the program finds in the intern table may come to be a deleted key.
+static bool survives_while_marking(Vm *vm, Payload *edge, unsigned tag) {
+    bool alive = survives(vm, edge, tag);
+    if (alive && tag == TAG_STRING) {
+        mark_object(edge->object, tag);
     }
-    heap->remembered.count = 0;
+    return alive;
+}
+
+static NEVER_INLINE ptrdiff_t keep_and_mark_buffer(Vm *vm, char *start, size_t size) {
+    ptrdiff_t moved = keep_buffer(vm, start, size);
+    mark_buffer(vm, start + moved, size);
+    return moved;
+}
+
+static const Visitor marking_promoted = {keep_and_mark, keep_and_mark_buffer, .is_minor = true};
+static const Visitor marking_remembered = {keep_and_mark, keep_and_mark_buffer, .is_minor = true,
+                                           .by_cards = true, .counts_work = true};
+
+static void drain_and_mark(Vm *vm) {
+    visit_worklist(&marking_promoted, &marking_remembered, vm);
+}
+
+// ---- Phases ----
+
+ALWAYS_INLINE void visit_remembered(const Visitor *visitor, Vm *vm) {
+    enum { PREFETCH_DISTANCE = 8 };
+    ObjectList *remembered = &vm->heap->remembered;
+    for (size_t i = 0; i < remembered->count; i++) {
+        __builtin_prefetch(remembered->items[smaller(i + PREFETCH_DISTANCE, remembered->count - 1)]);
+        Object *object = remembered->items[i];
+        visit_object(visitor, vm, object);
+        object->flags = (object->flags & (uint8_t)~OBJECT_REMEMBERED) | OBJECT_BARRIER;
+    }
+    remembered->count = 0;
+}
+
+// The cycle must come to hear of the old objects that these ranges hold.
+static void hand_over_weak_ranges(Heap *heap) {
+    RangeList *weak = &heap->minor_work.weak;
+    for (size_t i = 0; heap->cycle.stage == CYCLE_MARKING && i < weak->count; i++) {
+        LIST_PUSH(heap->major_work.weak, weak->items[i]);
+    }
+    weak->count = 0;
 }
 
 static void free_fixed(Vm *vm, Object *object) {
@@ -134,28 +139,25 @@ static void free_fixed(Vm *vm, Object *object) {
         cell = (char *)object - (object->tag == TAG_THREAD ? THREAD_OFFSET : 0);
     }
     if (!(object->flags & OBJECT_LARGE)) {
-        size_t size = block_of(cell)->cell_size;
-        if (vm->heap->careful) {
-            memset(cell, 0xdb, size);
-        }
-        space_give_back(&vm->heap->space, cell, size);
+        space_give_back(&vm->heap->space, cell, block_of(cell)->cell_size);
     }
 }
 
 static void sweep_young_fixed(Vm *vm) {
     Heap *heap = vm->heap;
+    heap->counters.work += heap->young_fixed.count * sizeof(Object *);
     // Backwards, so that the cells come off their free lists in the order they had before.
     while (heap->young_fixed.count) {
         Object *object = heap->young_fixed.items[--heap->young_fixed.count];
         if (object->flags & OBJECT_YOUNG) {
             free_fixed(vm, object);
         } else if (object->flags & OBJECT_LARGE) {
-            large_tenure(&heap->space, large_of(object));
-        } else if (object->tag == TAG_THREAD || object->tag == TAG_PROTOTYPE) {
+            large_tenure(&heap->large, large_of(object));
+        } else if (owns_resources(object)) {
             LIST_PUSH(heap->resourceful, object);
         }
     }
-    space_free_young_large(&heap->space);
+    large_free_young(&heap->large);
 }
 
 static void touch(const void *data, Thread *thread) {
@@ -163,20 +165,47 @@ static void touch(const void *data, Thread *thread) {
     thread_touch(thread);
 }
 
+// Sweeping on demand changes the size of the space too, but never this.
+static size_t taken_bytes(const Space *space) {
+    return space->bytes + space->swept_bytes;
+}
+
 void gc_mark_minor(Thread *thread, bool clear_weak) {
-    static const Pass pass = {keep, survives, drain};
+    static const Pass plain = {keep, survives, drain, true};
+    static const Pass marking = {keep_and_mark, survives_while_marking, drain_and_mark, true};
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
-    size_t before = heap->space.bytes;
+    bool marks = heap->cycle.stage == CYCLE_MARKING || heap->cycle.stage == CYCLE_CLEARING;
+    const Pass *pass = marks ? &marking : &plain;
+    size_t before = taken_bytes(&heap->space);
+    uint64_t barrier_hits = heap->counters.barrier_hits;
+
+    trace_phase(vm, PHASE_ROOTS);
     for_threads_in_use(thread, touch, NULL);
-    visit_roots(&promoted_visitor, thread);
-    jit_visit_young_constants(vm, keep);
-    visit_remembered(vm);
-    drain(vm);
-    (clear_weak ? gc_process_weak : gc_keep_weak)(vm, &pass, heap->old_finalizable);
-    heap->old_finalizable = heap->finalizable.count;
-    heap->counters.promoted_bytes += heap->space.bytes - before;
-    heap->counters.work += heap->space.bytes - before;
+    visit_roots(marks ? &marking_promoted : &for_promoted, thread);
+    jit_visit_young_constants(vm, pass->keep);
+    trace_phase(vm, PHASE_REMEMBERED_SET);
+    if (marks) {
+        visit_remembered(&marking_remembered, vm);
+    } else {
+        visit_remembered(&for_remembered, vm);
+    }
+    trace_phase(vm, PHASE_COPY);
+    pass->drain(vm);
+    if (heap->minor_work.weak.count || heap->finalizable.count > heap->old_finalizable) {
+        trace_phase(vm, PHASE_WEAK);
+        (clear_weak ? gc_process_weak : gc_keep_weak)(vm, pass);
+        hand_over_weak_ranges(heap);
+    }
+    samples_report(vm, pass);
+    size_t copied = taken_bytes(&heap->space) - before;
+    heap->counters.promoted_bytes += copied;
+    heap->counters.work += copied;
+    trace_phase(vm, PHASE_SWEEP);
+    size_t young_fixed = heap->young_fixed_bytes, used = gc_bytes_in_use(vm);
     sweep_young_fixed(vm);
+    // What has not been freed here has become old where it lies.
+    heap->counters.promoted_bytes += young_fixed - smaller(young_fixed, used - gc_bytes_in_use(vm));
     for_threads_in_use(thread, touch, NULL);
+    heap->counters.barrier_hits = barrier_hits;
 }

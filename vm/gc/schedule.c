@@ -1,32 +1,13 @@
-// When to collect, and how large the nursery is. Both follow bytes alone, so runs repeat.
-#include "vm/gc/heap.h"
+// What starts a pause, whichever collector runs; and making and closing the heap.
+#include "vm/gc/policy.h"
 #include "vm/runtime/call.h"
-#include "vm/trace/hooks.h"
 
-#include <sys/mman.h>
-
-enum {
-    KILOBYTE = 1024,
-    MEGABYTE = 1024 * KILOBYTE,
-    MIN_NURSERY = 512 * KILOBYTE, // Stays in the second-level cache.
-    MAX_NURSERY = 16 * MEGABYTE,
-    HUGE_PAGE = 2 * MEGABYTE,
-    MIN_MAJOR_INTERVAL = 8 * MEGABYTE,
-    // Old garbage with finalizers must not wait for ever when nothing is promoted.
-    MAJOR_AFTER_BYTES = 64 * MEGABYTE,
-    MAJOR_AFTER_HEAPS = 64,
-};
-
-static size_t larger(size_t left, size_t right) {
-    return left > right ? left : right;
-}
-
-static size_t smaller(size_t left, size_t right) {
-    return left < right ? left : right;
-}
+enum { FIRST_MAJOR_THRESHOLD = 8 * MEGABYTE, DEFAULT_GROWTH = 200, FIRST_SHAPE_LIMIT = 32768 };
 
 size_t gc_bytes_in_use(Vm *vm) {
-    return vm->heap->space.bytes + vm->heap->external_bytes + nursery_used(vm);
+    const Heap *heap = vm->heap;
+    return heap->space.bytes + heap->large.bytes + heap->external_bytes + heap->survivor_bytes +
+           nursery_used(vm);
 }
 
 bool gc_may_take(Vm *vm, size_t size) {
@@ -34,104 +15,44 @@ bool gc_may_take(Vm *vm, size_t size) {
     return !limit || (size <= limit && gc_bytes_in_use(vm) <= limit - size);
 }
 
-GcCounters gc_counters(Vm *vm) {
-    GcCounters counters = vm->heap->counters;
-    counters.allocated_bytes += nursery_used(vm) + vm->heap->young_fixed_bytes;
-    return counters;
+size_t gc_room(Vm *vm) {
+    const Heap *heap = vm->heap;
+    size_t allowance = larger(heap->allowance, heap->stopped ? MIN_NURSERY_RESERVATION / 2 : 0);
+    if (vm->options.max_heap) {
+        allowance = smaller(allowance, vm->options.max_heap / 8);
+    }
+    size_t left = (size_t)(heap->nursery.start + heap->nursery.size - vm->nursery.top);
+    return heap->careful ? 0
+                         : smaller(allowance - smaller(allowance, young_bytes(vm)),
+                                   left - smaller(left, NURSERY_SLACK));
 }
 
-// Lets the nursery fill up to its size, and by `needed` bytes in any case.
-static void set_limit(Vm *vm, size_t needed) {
-    Heap *heap = vm->heap;
-    size_t size = heap->stopped ? NURSERY_RESERVATION / 2 : heap->nursery_size;
-    if (vm->options.max_heap) {
-        size = smaller(size, vm->options.max_heap / 8);
+void gc_set_limit(Vm *vm, size_t needed) {
+    size_t room = gc_room(vm);
+    if (vm->tracing) {
+        uint64_t point = vm->heap->samples.next_point;
+        room = smaller(room, point - smaller(point, allocated_bytes(vm)));
     }
-    size_t used = nursery_used(vm) + heap->young_fixed_bytes;
-    size_t room = heap->careful || used > size ? 0 : size - used;
     vm->nursery.limit = vm->nursery.top + larger(room, smaller(needed, MAX_CELL_SIZE));
 }
 
-// A minor collection costs what survives, so a larger nursery pays while much does.
-static void resize_nursery(Heap *heap, size_t work) {
-    heap->idle_minors = work < heap->nursery_size / 256 ? heap->idle_minors + 1 : 0;
-    if (work > heap->nursery_size / 32) {
-        heap->nursery_size = smaller(heap->nursery_size * 2, MAX_NURSERY);
-    } else if (heap->idle_minors >= 4) {
-        heap->nursery_size = larger(heap->nursery_size / 2, MIN_NURSERY);
-        heap->idle_minors = 0;
-    }
+static bool fits(Vm *vm, size_t size) {
+    return gc_may_take(vm, size) && vm->heap->policy->reserve(vm);
 }
 
-static void empty_nursery(Vm *vm) {
-    Heap *heap = vm->heap;
-    heap->counters = gc_counters(vm);
-    heap->young_fixed_bytes = 0;
-    if (heap->careful) {
-        memset(heap->nursery_used_from, 0xdb, nursery_used(vm));
-    }
-    if (!heap->careful || vm->nursery.top > heap->nursery_start + MIN_NURSERY) {
-        vm->nursery.top = heap->nursery_start;
-    }
-    heap->nursery_used_from = vm->nursery.top;
-}
-
-static void collect_minor(Thread *thread, bool clear_weak) {
+// False if `size` bytes do not fit even after a full collection.
+static bool collect_for(Thread *thread, size_t size) {
     Vm *vm = thread->vm;
-    Heap *heap = vm->heap;
-    uint64_t work = heap->counters.work;
-    bool was_full = nursery_used(vm) + heap->young_fixed_bytes > heap->nursery_size / 2;
-    trace_collection_begins(vm, COLLECTION_MINOR);
-    gc_mark_minor(thread, clear_weak);
-    empty_nursery(vm);
-    heap->counters.minor_collections++;
-    if (was_full) {
-        resize_nursery(heap, heap->counters.work - work);
+    Pause pause = pause_begin(vm);
+    PauseKind kind = vm->heap->policy->collect(thread, size);
+    bool has_room = fits(vm, size);
+    if (!has_room) {
+        vm->heap->policy->collect_fully(thread);
+        kind = PAUSE_MAJOR;
+        has_room = fits(vm, size);
     }
-    trace_collection_ends(vm);
-}
-
-static void collect_major(Thread *thread) {
-    Vm *vm = thread->vm;
-    Heap *heap = vm->heap;
-    trace_collection_begins(vm, COLLECTION_MAJOR);
-    gc_mark_major(thread);
-    size_t live = heap->live_after_major = gc_bytes_in_use(vm);
-    heap->major_threshold = larger(live / 100 * (size_t)heap->growth, live + MIN_MAJOR_INTERVAL);
-    heap->allocated_at_major = heap->counters.allocated_bytes;
-    heap->counters.major_collections++;
-    space_trim(&heap->space, 2 * (heap->major_threshold - live) + heap->nursery_size);
-    trace_collection_ends(vm);
-}
-
-static bool major_is_due(Vm *vm, size_t size) {
-    const Heap *heap = vm->heap;
-    if (heap->careful) {
-        // As often as the heap's size allows.
-        return heap->allocations % (heap->live_after_major / 512 + 1) == 0 ||
-               gc_bytes_in_use(vm) > heap->major_threshold;
-    }
-    size_t allocated = heap->counters.allocated_bytes - heap->allocated_at_major;
-    // In Lua's incremental mode a finalizer tells the program that all garbage has gone.
-    if (vm->settings.whole_cycles && heap->due.count > 0 && allocated > heap->live_after_major) {
-        return true;
-    }
-    return gc_bytes_in_use(vm) + size > heap->major_threshold ||
-           allocated > larger(MAJOR_AFTER_BYTES, MAJOR_AFTER_HEAPS * heap->live_after_major);
-}
-
-// Secures what the next minor collection may need. False if the system refuses even the least.
-static bool reserve_for_promotion(Heap *heap) {
-    if (heap->stopped && space_reserve(&heap->space, NURSERY_RESERVATION / 2)) {
-        return true;
-    }
-    while (!space_reserve(&heap->space, heap->nursery_size)) {
-        if (heap->nursery_size == MIN_NURSERY) {
-            return false;
-        }
-        heap->nursery_size /= 2;
-    }
-    return true;
+    pause_end(vm, &pause, kind);
+    return has_room;
 }
 
 void gc_collect_for(Thread *thread, size_t size, Value *kept, size_t count) {
@@ -145,48 +66,50 @@ void gc_collect_for(Thread *thread, size_t size, Value *kept, size_t count) {
         if (vm->options.max_heap && (gc_bytes_in_use(vm) + size) / 2 > vm->options.max_heap) {
             raise_memory_error(thread);
         }
+        heap->samples.next_point = larger(heap->samples.next_point, allocated_bytes(vm) + size);
         return;
     }
-    heap->kept = kept;
-    heap->kept_count = count;
-    collect_minor(thread, !heap->stopped);
-    bool fits = gc_may_take(vm, size) && reserve_for_promotion(heap);
-    if (!fits || (!heap->stopped && major_is_due(vm, size))) {
-        if (vm->options.gc_stress) {
-            gc_verify(thread);
+    // The limit may have been there only for a sample.
+    size_t room = gc_room(vm);
+    if (size > room || room == 0) {
+        heap->kept = kept;
+        heap->kept_count = count;
+        bool has_room = collect_for(thread, size);
+        heap->kept_count = 0;
+        if (!has_room) {
+            gc_set_limit(vm, 0);
+            raise_memory_error(thread);
         }
-        collect_major(thread);
-        fits = gc_may_take(vm, size) && reserve_for_promotion(heap);
     }
-    heap->kept_count = 0;
-    set_limit(vm, fits ? size : 0);
-    if (!fits) {
-        raise_memory_error(thread);
+    if (vm->tracing) {
+        samples_take(vm, size);
     }
+    gc_set_limit(vm, size);
+}
+
+static void end_requested_pause(Thread *thread, Pause *pause, PauseKind kind) {
+    Vm *vm = thread->vm;
+    bool has_room = vm->heap->policy->reserve(vm);
+    pause_end(vm, pause, kind);
+    gc_set_limit(vm, 0);
+    if (!has_room) {
+        vm->nursery.limit = vm->nursery.top;
+    }
+    gc_run_finalizers(thread);
 }
 
 void gc_collect_fully(Thread *thread) {
-    Vm *vm = thread->vm;
-    // Leave every verdict to the major collection, so that finalizers run in one order.
-    collect_minor(thread, false);
-    collect_major(thread);
-    set_limit(vm, 0);
-    gc_run_finalizers(thread);
+    Pause pause = pause_begin(thread->vm);
+    thread->vm->heap->policy->collect_fully(thread);
+    end_requested_pause(thread, &pause, PAUSE_MAJOR);
 }
 
 bool gc_step(Thread *thread, size_t kilobytes) {
-    Heap *heap = thread->vm->heap;
+    Pause pause = pause_begin(thread->vm);
     // The steps of a cycle add up to its work: a step of n kilobytes stands for 16 times that.
-    heap->step_credit += 16 * KILOBYTE * larger(kilobytes, 8);
-    if (heap->step_credit >= heap->live_after_major) {
-        heap->step_credit = 0;
-        gc_collect_fully(thread);
-        return true;
-    }
-    collect_minor(thread, true);
-    set_limit(thread->vm, 0);
-    gc_run_finalizers(thread);
-    return false;
+    PauseKind kind = thread->vm->heap->policy->step(thread, 16 * KILOBYTE * larger(kilobytes, 8));
+    end_requested_pause(thread, &pause, kind);
+    return kind == PAUSE_MAJOR;
 }
 
 bool gc_is_stopped(Vm *vm) {
@@ -195,38 +118,50 @@ bool gc_is_stopped(Vm *vm) {
 
 void gc_set_stopped(Vm *vm, bool stopped) {
     vm->heap->stopped = stopped;
-    set_limit(vm, 0);
+    gc_set_limit(vm, 0);
 }
 
 void gc_set_growth(Vm *vm, int percent) {
-    vm->heap->growth = percent < 110 ? 110 : percent;
+    vm->heap->growth = percent < 110 ? 110 : percent > 1000 ? 1000 : percent;
 }
 
+// ---- Making and closing ----
+
 bool gc_open(Vm *vm) {
-    Heap *heap = vm->heap = calloc(1, sizeof *heap);
+    static const Policy *const policies[QUERN_GC_COUNT] = {
+        [QUERN_GC_GENERATIONAL] = &generational_policy,
+        [QUERN_GC_INCREMENTAL] = &incremental_policy,
+        [QUERN_GC_COPYING] = &whole_heap_policy,
+        [QUERN_GC_COMPACTING] = &whole_heap_policy,
+    };
+    const QuernVmOptions *options = &vm->options;
+    Heap *heap = vm->heap = options->collector < QUERN_GC_COUNT ? calloc(1, sizeof *heap) : NULL;
     if (!heap) {
         return false;
     }
-    space_open(&heap->space);
-    char *start = mmap(NULL, NURSERY_RESERVATION, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED) {
+    pages_open(&heap->pages, options->count_pages);
+    space_open(&heap->space, &heap->pages);
+    large_open(&heap->large, &heap->pages);
+    // A short script should not pay for clearing a huge page.
+    heap->nursery = pages_map(&heap->pages, larger(MIN_NURSERY_RESERVATION, 2 * options->gc_nursery),
+                              HUGE_PAGE);
+    if (!heap->nursery.start) {
         return false;
     }
-    // A short script should not pay for clearing a huge page.
-    madvise(start, HUGE_PAGE, MADV_NOHUGEPAGE);
-    madvise(start + HUGE_PAGE, NURSERY_RESERVATION - HUGE_PAGE, MADV_HUGEPAGE);
-    heap->nursery_start = heap->nursery_used_from = vm->nursery.top = start;
-    heap->nursery_size = MIN_NURSERY;
-    heap->major_threshold = MIN_MAJOR_INTERVAL;
-    heap->growth = 200;
-    set_limit(vm, 0);
-    return reserve_for_promotion(heap);
+    restart_nursery(vm, heap->nursery.start);
+    heap->major_threshold = FIRST_MAJOR_THRESHOLD;
+    heap->cycle.shape_limit = FIRST_SHAPE_LIMIT;
+    gc_set_growth(vm, options->gc_growth ? (int)options->gc_growth : DEFAULT_GROWTH);
+    heap->policy = policies[options->collector];
+    heap->policy->open(vm);
+    gc_set_limit(vm, 0);
+    return heap->policy->reserve(vm);
 }
 
 void gc_apply_options(Vm *vm) {
     vm->heap->careful = vm->options.gc_stress || vm->options.fail_allocation;
-    set_limit(vm, 0);
+    vm->heap->pages.poisons = vm->heap->careful;
+    gc_set_limit(vm, 0);
 }
 
 static void release_all(Vm *vm, ObjectList *list) {
@@ -236,22 +171,31 @@ static void release_all(Vm *vm, ObjectList *list) {
     free(list->items);
 }
 
+static void free_worklist(Worklist *work) {
+    free(work->gray.items);
+    free(work->pending.items);
+    free(work->weak.items);
+}
+
 void gc_close(Vm *vm) {
     Heap *heap = vm->heap;
     if (!heap) {
         return;
     }
+    gc_set_listener(vm, (GcListener){0});
     release_all(vm, &heap->young_fixed);
     release_all(vm, &heap->resourceful);
+    large_close(&heap->large);
     space_close(&heap->space);
-    if (heap->nursery_start) {
-        munmap(heap->nursery_start, NURSERY_RESERVATION);
-    }
-    free(heap->gray.items);
+    pages_unmap(&heap->pages, heap->nursery);
+    pages_unmap(&heap->pages, heap->other_space);
+    pages_close(&heap->pages);
+    free_worklist(&heap->minor_work);
+    free_worklist(&heap->major_work);
     free(heap->remembered.items);
     free(heap->kept_strings.items);
-    free(heap->weak.items);
     free(heap->finalizable.items);
     free(heap->due.items);
+    free(heap->samples.list.items);
     free(heap);
 }

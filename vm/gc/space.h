@@ -1,17 +1,16 @@
-// The old space. Small objects lie in blocks of equal cells, found and swept through bitmaps, so a
-// dead object is never touched. Each large one has an allocation of its own.
+// Where small objects lie that do not move: in blocks of equal cells, found and swept through
+// bitmaps, so that a dead object is never touched.
 #pragma once
 
-#include "vm/runtime/list.h"
+#include "vm/gc/pages.h"
 
 enum {
-    BLOCK_SIZE = 64 * 1024,
+    BLOCK_SIZE = 64 * KILOBYTE,
     MAX_CELL_SIZE = 8192,
     MIN_CELL_SIZE = 16,
     BITMAP_WORDS = BLOCK_SIZE / MIN_CELL_SIZE / 64,
     EXACT_CLASS_LIMIT = 256, // Up to here, every multiple of 8 is a class.
     CLASS_COUNT = EXACT_CLASS_LIMIT / 8 + 1 + 20,
-    CARD_SIZE = 64, // Elements or entries that one card covers.
 };
 
 typedef struct Block {
@@ -30,31 +29,26 @@ typedef struct {
     void *freed; // Cells given back since the last sweep, linked through their first word.
     uint32_t cell_size;
     uint32_t next_word;
-    Block *current; // The blocks before it are used up.
-    Block *first;
+    Block *current;
+    Block *used; // Full blocks, and the current one.
+    Block *open;
+    Block *unswept;
 } SizeClass;
-
-typedef struct Large {
-    struct Large *previous;
-    struct Large *next;
-    size_t size;
-    uint8_t *cards; // NULL while none is dirty.
-    bool marked;
-    bool young;
-    _Alignas(16) char bytes[];
-} Large;
 
 typedef struct {
     SizeClass classes[CLASS_COUNT];
-    size_t bytes;           // In cells that are taken, and in large objects.
+    size_t bytes; // In cells that are taken.
+    size_t swept_bytes; // All that sweeps have freed.
+    size_t block_count;
+    size_t unswept_bytes; // The parts of those two that a sweep has yet to reach.
+    size_t unswept_count;
     LIST(Block *) spare;    // Empty, and backed by memory.
     LIST(Block *) unbacked; // Empty, and never touched or given back to the system.
-    LIST(char *) chunks;
-    Large large; // The heads of two rings.
-    Large young_large;
+    LIST(Region) chunks;
+    Pages *pages;
 } Space;
 
-void space_open(Space *space);
+void space_open(Space *space, Pages *pages);
 void space_close(Space *space);
 // Makes sure of address space for `bytes` of small objects, so that a collection cannot fail.
 bool space_reserve(Space *space, size_t bytes);
@@ -69,29 +63,32 @@ static inline SizeClass *space_class(Space *space, size_t size) {
                            (((size - 1) >> (order - 2)) & 3)];
 }
 
-void space_refill(Space *space, SizeClass *class);
+void space_refill(Space *space, SizeClass *bin);
 
 ALWAYS_INLINE void *space_take(Space *space, size_t size) {
-    SizeClass *class = space_class(space, size);
-    space->bytes += class->cell_size;
-    void *cell = class->freed;
+    SizeClass *bin = space_class(space, size);
+    space->bytes += bin->cell_size;
+    void *cell = bin->freed;
     if (cell) {
-        class->freed = *(void **)cell;
+        bin->freed = *(void **)cell;
         return cell;
     }
-    if (UNLIKELY(!class->vacant)) {
-        space_refill(space, class);
+    if (UNLIKELY(!bin->vacant)) {
+        space_refill(space, bin);
     }
-    size_t index = (size_t)__builtin_ctzll(class->vacant);
-    class->vacant &= class->vacant - 1;
-    return class->group + index * class->cell_size;
+    size_t index = (size_t)__builtin_ctzll(bin->vacant);
+    bin->vacant &= bin->vacant - 1;
+    return bin->group + index * bin->cell_size;
 }
 
 static inline void space_give_back(Space *space, void *cell, size_t size) {
-    SizeClass *class = space_class(space, size);
-    space->bytes -= class->cell_size;
-    *(void **)cell = class->freed;
-    class->freed = cell;
+    SizeClass *bin = space_class(space, size);
+    if (pages_are_checked(space->pages)) {
+        pages_recycle(space->pages, cell, bin->cell_size);
+    }
+    space->bytes -= bin->cell_size;
+    *(void **)cell = bin->freed;
+    bin->freed = cell;
 }
 
 // `inside` may point anywhere in a cell.
@@ -111,20 +108,22 @@ static inline bool cell_mark(const void *inside) {
     Block *block = block_of(inside);
     size_t index = cell_index(block, inside);
     uint64_t bit = (uint64_t)1 << (index % 64), word = block->marks[index / 64];
+    if (word & bit) {
+        return false;
+    }
     block->marks[index / 64] = word | bit;
-    return !(word & bit);
+    return true;
 }
 
-static inline Large *large_of(const void *bytes) {
-    return (Large *)bytes - 1;
-}
-// Like realloc(). A new object is young.
-void *large_resize(Space *space, void *bytes, size_t size);
-void large_free(Space *space, Large *large);
-void large_tenure(Space *space, Large *large);
-void space_free_young_large(Space *space);
+// From now on the cells that are not marked are free. Allocation uses only blocks that have been
+// swept, which also clears their marks.
+void space_begin_sweep(Space *space);
+// Sweeps one block. Returns the work that took, or 0 if none was left.
+size_t space_sweep_one(Space *space);
+// Gives one empty block back to the system, unless only `kept` bytes of them are left. Likewise.
+size_t space_trim_one(Space *space, size_t kept);
 
-// Frees what is not marked, and clears the marks. `poison` overwrites the free cells.
-void space_sweep(Space *space, bool poison);
-// Gives empty blocks back to the system, all but `kept` bytes of them.
-void space_trim(Space *space, size_t kept);
+static inline size_t space_reserved_bytes(const Space *space) {
+    return (space->block_count + space->spare.count) * BLOCK_SIZE;
+}
+size_t space_pages_in_use(const Space *space, size_t page_size);

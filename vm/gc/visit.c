@@ -9,6 +9,29 @@ unsigned metatable_weakness(Vm *vm, const Table *metatable) {
            (strchr(mode.as.string->bytes, 'v') ? WEAK_VALUES : 0);
 }
 
+void defer_dirty_cards(Heap *heap, Range part, Large *large) {
+    RangeList *pending = &heap->minor_work.pending;
+    // A table whose barrier is still set has reported every store into a large part.
+    if (!(part.table->flags & OBJECT_BARRIER)) {
+        LIST_PUSH(*pending, part);
+    } else if (large->cards) {
+        // Backwards, as the latest range is visited first.
+        const uint8_t *cards = large->cards, *last;
+        size_t length = part.end;
+        for (size_t card = (length + CARD_SIZE - 1) / CARD_SIZE; (last = memrchr(cards, 1, card));) {
+            card = (size_t)(last - cards);
+            part.end = (uint32_t)smaller((card + 1) * CARD_SIZE, length);
+            while (card && cards[card - 1]) {
+                card--;
+            }
+            part.begin = (uint32_t)(card * CARD_SIZE);
+            LIST_PUSH(*pending, part);
+        }
+    }
+    free(large->cards);
+    large->cards = NULL;
+}
+
 static void visit_function_of(const Visitor *visitor, Vm *vm, FrameHeader *header) {
     if (header->function) {
         visitor->edge(vm, (Payload *)&header->function, header->function->tag);
@@ -71,6 +94,7 @@ static void visit_prototype(const Visitor *visitor, Vm *vm, Prototype *prototype
     for (size_t i = 0; i < prototype->local_count; i++) {
         VISIT_POINTER(visitor, vm, prototype->locals[i].name, TAG_STRING);
     }
+    vm->heap->counters.work += prototype->external_bytes;
     // An inline cache keeps its shape's id from being reused.
     for (size_t i = 0; visitor->shape && i < prototype->code_size; i++) {
         const Instruction *instruction = &prototype->code[i];

@@ -14,7 +14,10 @@ typedef struct {
     // Keeps a table's buffer, and returns how far it moved.
     ptrdiff_t (*buffer)(Vm *vm, char *start, size_t size);
     void (*shape)(Vm *vm, uint32_t id); // May be NULL.
+    bool is_minor;                      // Which worklist it uses.
     bool by_cards;                      // Skip the clean cards of a remembered table.
+    bool counts_work;                   // Count what it scans as the collector's work.
+    bool all_strong;                    // Visit weak references too, and use no worklist.
 } Visitor;
 
 static inline bool table_holds_inline(const Table *table, const void *vector) {
@@ -56,13 +59,17 @@ ALWAYS_INLINE void visit_vector(const Visitor *visitor, Vm *vm, Payload *vector,
     }
 }
 
-ALWAYS_INLINE void visit_range(const Visitor *visitor, Vm *vm, WeakRange range) {
+ALWAYS_INLINE void visit_range(const Visitor *visitor, Vm *vm, Range range) {
+    if (visitor->counts_work) {
+        size_t size = range.part == PART_DICTIONARY ? 2 * sizeof(Value) : sizeof(Value);
+        vm->heap->counters.work += (range.end - range.begin) * size;
+    }
     if (range.part == PART_DICTIONARY && !range.weakness) {
         bool has_deleted_keys = false;
         for (uint32_t i = range.begin; i < range.end; i++) {
             Entry *entry = &range.table->dictionary->entries[i];
             if (entry->key_tag & TAG_OBJECT_BIT) {
-                if (entry->value_tag == TAG_NIL) {
+                if (entry->value_tag == TAG_NIL && !visitor->all_strong) {
                     has_deleted_keys = true;
                 } else {
                     visitor->edge(vm, &entry->key, entry->key_tag);
@@ -80,61 +87,78 @@ ALWAYS_INLINE void visit_range(const Visitor *visitor, Vm *vm, WeakRange range) 
         visit_vector(visitor, vm, vector, range.begin, range.end);
         return;
     }
-    LIST_PUSH(vm->heap->weak, range);
+    LIST_PUSH(worklist_of(vm->heap, visitor->is_minor)->weak, range);
 }
 
-ALWAYS_INLINE void visit_part(const Visitor *visitor, Vm *vm, WeakRange part, const char *buffer,
+// Lists the ranges of a large part that a minor collection must visit, and cleans its cards.
+void defer_dirty_cards(Heap *heap, Range part, Large *large);
+
+ALWAYS_INLINE void visit_part(const Visitor *visitor, Vm *vm, Range part, const char *buffer,
                               size_t size) {
-    // A table whose barrier is still set has reported every store into a large part.
-    bool by_cards = visitor->by_cards && size > MAX_CELL_SIZE && part.table->flags & OBJECT_BARRIER;
-    uint8_t *cards = NULL;
-    if (visitor->by_cards && size > MAX_CELL_SIZE) {
-        cards = large_of(buffer)->cards;
-        large_of(buffer)->cards = NULL;
-    }
-    uint32_t end = part.end, card_count = (end + CARD_SIZE - 1) / CARD_SIZE;
-    for (uint32_t card = 0; card < card_count;) {
-        if (by_cards) {
-            const uint8_t *dirty = cards ? memchr(cards + card, 1, card_count - card) : NULL;
-            if (!dirty) {
-                break;
-            }
-            card = (uint32_t)(dirty - cards);
-            part.begin = card++ * CARD_SIZE;
-            part.end = card < card_count ? card * CARD_SIZE : end;
-        } else {
-            card = card_count;
-        }
+    if (LIKELY(size <= MAX_CELL_SIZE) || visitor->all_strong) {
         visit_range(visitor, vm, part);
+    } else if (visitor->by_cards) {
+        defer_dirty_cards(vm->heap, part, large_of(buffer));
+    } else {
+        LIST_PUSH(worklist_of(vm->heap, visitor->is_minor)->pending, part);
     }
-    if (cards) {
-        free(cards);
+}
+
+// What is left of a range, if the program has changed its table since it was listed. Whatever it
+// stored or moved meanwhile has met the barrier.
+static inline Range range_clamped(Range range) {
+    const Table *table = range.table;
+    uint32_t end = range.part == PART_ARRAY          ? table->array_length
+                   : range.part == PART_SLOTS        ? table->slot_capacity
+                   : table->shape == SHAPE_DICTIONARY ? table->dictionary->used
+                                                      : 0;
+    range.end = (uint32_t)smaller(range.end, end);
+    range.begin = (uint32_t)smaller(range.begin, range.end);
+    return range;
+}
+
+// Visits the start of the latest pending range: little enough for what it reaches to stay cached.
+ALWAYS_INLINE void visit_piece(const Visitor *visitor, Vm *vm) {
+    enum { PIECE_SIZE = 2 * CARD_SIZE };
+    RangeList *pending = &worklist_of(vm->heap, visitor->is_minor)->pending;
+    Range *rest = &pending->items[pending->count - 1], piece = range_clamped(*rest);
+    if (piece.end - piece.begin > PIECE_SIZE) {
+        rest->begin = piece.end = piece.begin + PIECE_SIZE;
+    } else {
+        pending->count--;
     }
+    visit_range(visitor, vm, piece);
 }
 
 ALWAYS_INLINE void visit_table(const Visitor *visitor, Vm *vm, Table *table) {
     uint8_t weakness = 0;
     if (table->metatable) {
         visitor->edge(vm, (Payload *)&table->metatable, TAG_TABLE);
-        if (UNLIKELY(vm->shapes.by_id[table->metatable->shape]->metamethods >> META_MODE & 1)) {
+        if (!visitor->all_strong &&
+            UNLIKELY(vm->shapes.by_id[table->metatable->shape]->metamethods >> META_MODE & 1)) {
             weakness = (uint8_t)metatable_weakness(vm, table->metatable);
         }
     }
     if (table->array) {
-        size_t size = vector_bytes(table->array_capacity);
+        size_t size = 0;
         if (!table_holds_inline(table, table->array)) {
+            size = vector_bytes(table->array_capacity);
             ptrdiff_t moved = visitor->buffer(vm, array_buffer(table), size);
-            table->array = (Payload *)((char *)table->array + moved);
+            if (moved) {
+                table->array = (Payload *)((char *)table->array + moved);
+            }
         }
-        visit_part(visitor, vm, (WeakRange){table, 0, table->array_length, PART_ARRAY, weakness},
+        visit_part(visitor, vm, (Range){table, 0, table->array_length, PART_ARRAY, weakness},
                    array_buffer(table), size);
     }
     if (table->shape == SHAPE_DICTIONARY) {
-        size_t size = dictionary_bytes(table->dictionary->capacity);
-        ptrdiff_t moved = visitor->buffer(vm, dictionary_buffer(table->dictionary), size);
-        Dictionary *dictionary = (Dictionary *)((char *)table->dictionary + moved);
-        table->dictionary = dictionary;
-        visit_part(visitor, vm, (WeakRange){table, 0, dictionary->used, PART_DICTIONARY, weakness},
+        Dictionary *dictionary = table->dictionary;
+        size_t size = dictionary_bytes(dictionary->capacity);
+        ptrdiff_t moved = visitor->buffer(vm, dictionary_buffer(dictionary), size);
+        if (moved) {
+            table->dictionary = dictionary = (Dictionary *)((char *)dictionary + moved);
+        }
+        visit_part(visitor, vm, (Range){table, 0, dictionary->used, PART_DICTIONARY, weakness},
                    dictionary_buffer(dictionary), size);
         return;
     }
@@ -145,10 +169,12 @@ ALWAYS_INLINE void visit_table(const Visitor *visitor, Vm *vm, Table *table) {
         if (!table_holds_inline(table, table->slots)) {
             char *start = (char *)table->slots - vector_tag_bytes(table->slot_capacity);
             ptrdiff_t moved = visitor->buffer(vm, start, vector_bytes(table->slot_capacity));
-            table->slots = (Payload *)((char *)table->slots + moved);
+            if (moved) {
+                table->slots = (Payload *)((char *)table->slots + moved);
+            }
         }
         // Unused slots hold nil, so the shape need not be read.
-        visit_range(visitor, vm, (WeakRange){table, 0, table->slot_capacity, PART_SLOTS, weakness});
+        visit_range(visitor, vm, (Range){table, 0, table->slot_capacity, PART_SLOTS, weakness});
     }
 }
 
@@ -161,6 +187,9 @@ void for_threads_in_use(Thread *thread, void (*action)(const void *data, Thread 
                         const void *data);
 
 ALWAYS_INLINE void visit_object(const Visitor *visitor, Vm *vm, Object *object) {
+    if (visitor->counts_work) {
+        vm->heap->counters.work += sizeof(Table);
+    }
     if (LIKELY(object->tag == TAG_TABLE)) {
         visit_table(visitor, vm, (Table *)object);
     } else if (object->tag == TAG_CELL) {
@@ -176,5 +205,19 @@ ALWAYS_INLINE void visit_object(const Visitor *visitor, Vm *vm, Object *object) 
         }
     } else {
         visit_fixed(visitor, vm, object);
+    }
+}
+
+// Visits until the worklist is empty. `for_pieces` is the same visitor, or one that also counts.
+ALWAYS_INLINE void visit_worklist(const Visitor *visitor, const Visitor *for_pieces, Vm *vm) {
+    Worklist *work = worklist_of(vm->heap, visitor->is_minor);
+    for (;;) {
+        while (work->gray.count) {
+            visit_object(visitor, vm, work->gray.items[--work->gray.count]);
+        }
+        if (!work->pending.count) {
+            return;
+        }
+        visit_piece(for_pieces, vm);
     }
 }

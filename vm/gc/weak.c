@@ -2,16 +2,33 @@
 #include "vm/gc/heap.h"
 #include "vm/runtime/dictionary.h"
 
+static RangeList *weak_ranges(Vm *vm, const Pass *pass) {
+    return &worklist_of(vm->heap, pass->is_minor)->weak;
+}
+
+static size_t first_finalizable(const Heap *heap, const Pass *pass) {
+    return pass->is_minor ? heap->old_finalizable : 0;
+}
+
+static bool is_half_weak(Range range) {
+    return range.part == PART_DICTIONARY &&
+           (range.weakness == WEAK_KEYS || range.weakness == WEAK_VALUES);
+}
+
+static bool is_reached(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
+    return !(tag & TAG_OBJECT_BIT) || pass->survives(vm, edge, tag);
+}
+
 // Strings count as values: a weak table does not lose them.
 static bool holds(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
     if (tag == TAG_STRING) {
         pass->keep(vm, edge, tag);
     }
-    return !(tag & TAG_OBJECT_BIT) || pass->survives(vm, edge, tag);
+    return is_reached(vm, pass, edge, tag);
 }
 
 static bool revive(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
-    if (!(tag & TAG_OBJECT_BIT) || pass->survives(vm, edge, tag)) {
+    if (is_reached(vm, pass, edge, tag)) {
         return false;
     }
     pass->keep(vm, edge, tag);
@@ -20,7 +37,7 @@ static bool revive(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
 }
 
 // Keeps the strong half of each entry of a half-weak dictionary. True if that reached anything.
-static bool propagate_range(Vm *vm, const Pass *pass, WeakRange range, bool backwards) {
+static bool propagate_range(Vm *vm, const Pass *pass, Range range, bool backwards) {
     bool reached = false;
     for (uint32_t step = 0; step < range.end - range.begin; step++) {
         uint32_t index = backwards ? range.end - 1 - step : range.begin + step;
@@ -40,13 +57,12 @@ static bool propagate_range(Vm *vm, const Pass *pass, WeakRange range, bool back
 
 // Turning round each time settles a chain that was inserted in either order in two rounds.
 static void propagate(Vm *vm, const Pass *pass) {
-    Heap *heap = vm->heap;
+    const RangeList *weak = weak_ranges(vm, pass);
     for (bool reached = true, backwards = false; reached; backwards = !backwards) {
         reached = false;
-        for (size_t step = 0, count = heap->weak.count; step < count; step++) {
-            WeakRange range = heap->weak.items[backwards ? count - 1 - step : step];
-            if (range.part == PART_DICTIONARY &&
-                (range.weakness == WEAK_KEYS || range.weakness == WEAK_VALUES)) {
+        for (size_t step = 0, count = weak->count; step < count; step++) {
+            Range range = weak->items[backwards ? count - 1 - step : step];
+            if (is_half_weak(range)) {
                 reached |= propagate_range(vm, pass, range, backwards);
             }
         }
@@ -54,7 +70,7 @@ static void propagate(Vm *vm, const Pass *pass) {
 }
 
 // Calls `action` for each value of a range.
-ALWAYS_INLINE void for_values(Vm *vm, const Pass *pass, WeakRange range,
+ALWAYS_INLINE void for_values(Vm *vm, const Pass *pass, Range range,
                               void (*action)(Vm *, const Pass *, Payload *, uint8_t *tag)) {
     Table *table = range.table;
     for (uint32_t i = range.begin; i < range.end; i++) {
@@ -75,17 +91,19 @@ static inline void clear_if_dead(Vm *vm, const Pass *pass, Payload *edge, uint8_
 }
 
 static void clear_values(Vm *vm, const Pass *pass, size_t first_range) {
-    for (size_t i = first_range; i < vm->heap->weak.count; i++) {
-        if (vm->heap->weak.items[i].weakness & WEAK_VALUES) {
-            for_values(vm, pass, vm->heap->weak.items[i], clear_if_dead);
+    const RangeList *weak = weak_ranges(vm, pass);
+    for (size_t i = first_range; i < weak->count; i++) {
+        if (weak->items[i].weakness & WEAK_VALUES) {
+            for_values(vm, pass, weak->items[i], clear_if_dead);
         }
     }
 }
 
 // Live entries go first: one of them may keep a string that is a deleted key elsewhere.
 static void clear_keys(Vm *vm, const Pass *pass, bool of_deleted) {
-    for (size_t i = 0; i < vm->heap->weak.count; i++) {
-        WeakRange range = vm->heap->weak.items[i];
+    const RangeList *weak = weak_ranges(vm, pass);
+    for (size_t i = 0; i < weak->count; i++) {
+        Range range = weak->items[i];
         if (range.part != PART_DICTIONARY || (!of_deleted && !range.weakness)) {
             continue;
         }
@@ -103,9 +121,9 @@ static void clear_keys(Vm *vm, const Pass *pass, bool of_deleted) {
 }
 
 // Moves the unreached finalizable objects to the due list, latest first, and revives them.
-static bool select_for_finalizing(Vm *vm, const Pass *pass, size_t first) {
+static bool select_for_finalizing(Vm *vm, const Pass *pass) {
     Heap *heap = vm->heap;
-    size_t first_due = heap->due.count, count = first;
+    size_t first = first_finalizable(heap, pass), first_due = heap->due.count, count = first;
     for (size_t i = heap->finalizable.count; i-- > first;) {
         Object **object = &heap->finalizable.items[i];
         if (!pass->survives(vm, (Payload *)object, (*object)->tag)) {
@@ -118,7 +136,7 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass, size_t first) {
             heap->finalizable.items[count++] = heap->finalizable.items[i];
         }
     }
-    heap->finalizable.count = count;
+    heap->old_finalizable = heap->finalizable.count = count;
     for (size_t i = first_due; i < heap->due.count; i++) {
         pass->keep(vm, (Payload *)&heap->due.items[i], heap->due.items[i]->tag);
     }
@@ -127,19 +145,17 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass, size_t first) {
 }
 
 // An object that is about to be finalized has left weak values, but is still a weak key.
-void gc_process_weak(Vm *vm, const Pass *pass, size_t first_finalizable) {
-    Heap *heap = vm->heap;
+void gc_process_weak(Vm *vm, const Pass *pass) {
     propagate(vm, pass);
     clear_values(vm, pass, 0);
-    size_t cleared = heap->weak.count;
-    if (select_for_finalizing(vm, pass, first_finalizable)) {
+    size_t cleared = weak_ranges(vm, pass)->count;
+    if (select_for_finalizing(vm, pass)) {
         propagate(vm, pass);
         clear_values(vm, pass, cleared);
         vm_interrupt(vm);
     }
     clear_keys(vm, pass, false);
     clear_keys(vm, pass, true);
-    heap->weak.count = 0;
 }
 
 static inline void keep_value(Vm *vm, const Pass *pass, Payload *edge, uint8_t *tag) {
@@ -148,17 +164,39 @@ static inline void keep_value(Vm *vm, const Pass *pass, Payload *edge, uint8_t *
     }
 }
 
-void gc_keep_weak(Vm *vm, const Pass *pass, size_t first_finalizable) {
+void gc_keep_weak(Vm *vm, const Pass *pass) {
     Heap *heap = vm->heap;
-    for (size_t i = first_finalizable; i < heap->finalizable.count; i++) {
+    RangeList *weak = weak_ranges(vm, pass);
+    for (size_t i = first_finalizable(heap, pass); i < heap->finalizable.count; i++) {
         pass->keep(vm, (Payload *)&heap->finalizable.items[i], heap->finalizable.items[i]->tag);
     }
-    for (pass->drain(vm); heap->weak.count; pass->drain(vm)) {
-        WeakRange range = heap->weak.items[--heap->weak.count];
+    heap->old_finalizable = heap->finalizable.count;
+    for (pass->drain(vm); weak->count; pass->drain(vm)) {
+        Range range = weak->items[--weak->count];
         for_values(vm, pass, range, keep_value);
         for (uint32_t i = range.begin; range.part == PART_DICTIONARY && i < range.end; i++) {
             Entry *entry = &range.table->dictionary->entries[i];
             keep_value(vm, pass, &entry->key, &entry->key_tag);
         }
     }
+}
+
+bool gc_settle_weak(Vm *vm, const Pass *pass, Range range) {
+    bool settled = true;
+    if (range.part != PART_DICTIONARY) {
+        Payload *vector = range.part == PART_ARRAY ? range.table->array : range.table->slots;
+        for (uint32_t i = range.begin; settled && i < range.end; i++) {
+            settled = holds(vm, pass, &vector[i], *vector_tag(vector, i));
+        }
+        return settled;
+    }
+    if (is_half_weak(range)) {
+        propagate_range(vm, pass, range, false);
+    }
+    for (uint32_t i = range.begin; settled && i < range.end; i++) {
+        Entry *entry = &range.table->dictionary->entries[i];
+        settled = is_reached(vm, pass, &entry->key, entry->key_tag) &&
+                  holds(vm, pass, &entry->value, entry->value_tag);
+    }
+    return settled;
 }

@@ -7,6 +7,7 @@
 #include "vm/interp/fields.h"
 #include "vm/interp/slow.h"
 #include "vm/runtime/function.h"
+#include "vm/runtime/meter.h"
 #include "vm/runtime/number.h"
 #include "vm/runtime/operations.h"
 #include "vm/trace/hooks.h"
@@ -165,7 +166,7 @@ Step interpret(Thread *thread, bool counted) {
     const void *const *dispatch = plain;
     SlowPath *slow;
     Value *slot, *top;
-    if (LIKELY(!vm->tracing && !thread->hook_mask)) {
+    if (LIKELY(!vm->tracing && !thread->hook_mask && !vm->counts_operations)) {
         DISPATCH();
     }
     dispatch = instrumented;
@@ -177,6 +178,9 @@ instrument:
     thread->pc = pc;
     if (vm->tracing) {
         trace_block(thread, frame_closure(base)->prototype);
+    }
+    if (vm->counts_operations) {
+        meter_block(thread, frame_closure(base)->prototype);
     }
 instrument_counted:
     if (thread->hook_mask) {

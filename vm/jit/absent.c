@@ -12,6 +12,7 @@ void jit_frames_changed(UNUSED Vm *vm) {}
 void jit_visit_young_constants(UNUSED Vm *vm, UNUSED void (*keep)(Vm *, Payload *, unsigned)) {}
 void jit_sweep(UNUSED Vm *vm, UNUSED bool (*is_marked)(Vm *, Object *),
                UNUSED void (*keep_shape)(Vm *, uint32_t)) {}
+void jit_visit_constants(UNUSED Vm *vm, UNUSED void (*update)(Vm *, Payload *, unsigned)) {}
 
 Step jit_run(UNUSED Thread *thread) {
     return STEP_RUN;

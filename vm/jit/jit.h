@@ -38,6 +38,8 @@ void jit_frames_changed(Vm *vm);
 void jit_visit_young_constants(Vm *vm, void (*keep)(Vm *vm, Payload *edge, unsigned tag));
 void jit_sweep(Vm *vm, bool (*is_marked)(Vm *vm, Object *object),
                void (*keep_shape)(Vm *vm, uint32_t id));
+// For a collector that moves old objects: visits each constant once, after jit_sweep().
+void jit_visit_constants(Vm *vm, void (*update)(Vm *vm, Payload *edge, unsigned tag));
 
 // For a signal handler. False if the signal did not interrupt compiled code.
 bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location);

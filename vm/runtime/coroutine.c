@@ -2,6 +2,7 @@
 #include "vm/debug/errors.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/level.h"
+#include "vm/runtime/meter.h"
 #include "vm/runtime/operations.h"
 #include "vm/trace/hooks.h"
 
@@ -51,6 +52,9 @@ static inline void link_to_resumer(Thread *coroutine, Thread *resumer, Level *le
 static Step carry_on(Thread *thread, size_t count) {
     bool has_started = thread->status == LUA_YIELD;
     thread->status = LUA_OK;
+    if (UNLIKELY(thread->meter)) {
+        meter_switch(thread);
+    }
     if (!has_started) {
         thread->resumer_context = thread->vm->context;
         return call_start(thread, call_arrange(thread, count), FRAME_COROUTINE, 0);
@@ -140,6 +144,9 @@ Step coroutine_leave(Thread *thread, int status, int count) {
     Thread *resumer = thread->resumer;
     if (UNLIKELY(vm->tracing)) {
         trace_suspend(thread, status);
+    }
+    if (UNLIKELY(thread->meter)) {
+        meter_switch(thread);
     }
     if (UNLIKELY(status > LUA_YIELD)) {
         // One copy goes to the resumer, and one waits for coroutine.close.

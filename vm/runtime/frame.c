@@ -4,6 +4,7 @@
 #include "vm/interp/slow.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/level.h"
+#include "vm/runtime/meter.h"
 #include "vm/trace/hooks.h"
 
 // Real chains are a few links long; a longer one is a cycle.
@@ -120,6 +121,9 @@ Step frame_enter(Thread *thread) {
         }
         if (vm->tracing) {
             trace_block(thread, prototype);
+        }
+        if (vm->counts_operations) {
+            meter_block(thread, prototype);
         }
         hook_call(thread);
         return STEP_REDO;

@@ -65,6 +65,7 @@ struct lua_State {
     bool hook_yielded;            // A hook has asked to yield, or the thread has done so.
     uint16_t transfer_first;      // For lua_getinfo's "r", inside call and return hooks.
     uint16_t transfer_count;
+    struct Costs *meter; // Set once quern.count() has been called in it.
 };
 
 // How many fields the tables from one NEW_TABLE instruction come to have.
@@ -110,6 +111,8 @@ struct Vm {
     uint64_t last_trace_epoch; // Of the sessions that have ended.
     struct Level *level;       // The innermost C activation that runs Lua code.
     unsigned c_depth;
+    uint64_t operations; // Grows by each basic block's length as it starts, if the next is set.
+    bool counts_operations;
 
     QuernVmOptions options;
     Heap *heap;
@@ -185,6 +188,22 @@ static inline void stack_push(Thread *thread, Value value) {
     Value *slot = thread->top++;
     slot->as = value.as;
     slot->tag = value.tag;
+}
+
+// Whether the barrier must report stores of old objects too. Constant for the life of the VM.
+static inline bool gc_barrier_sees_old(const Vm *vm) {
+    return vm->options.collector == QUERN_GC_INCREMENTAL;
+}
+// Whether a store of this object into one with OBJECT_BARRIER must be reported.
+static inline bool gc_must_hear_of(const Vm *vm, const Object *stored) {
+    return stored->flags & OBJECT_YOUNG || gc_barrier_sees_old(vm);
+}
+// For cells, natives, userdata, and a table's slots and metatable. Stacks need none.
+static inline void gc_barrier(Vm *vm, void *holder, Value stored) {
+    if (is_object(stored) && UNLIKELY(((Object *)holder)->flags & OBJECT_BARRIER) &&
+        gc_must_hear_of(vm, stored.as.object)) {
+        gc_remember_field(vm, holder);
+    }
 }
 
 // Call before using a thread from C that may not be the running one: stacks have no barrier, so

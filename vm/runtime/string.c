@@ -137,10 +137,18 @@ void intern_table_remove(InternTable *table, const String *string) {
     }
 }
 
-void intern_table_sweep(Vm *vm, bool (*is_live)(Vm *vm, Object *object)) {
+bool intern_table_sweep(Vm *vm, InternSweep *sweep, size_t count,
+                        bool (*is_live)(Vm *vm, Object *object)) {
+    enum { AHEAD = 8 };
     InternTable *table = &vm->strings;
-    size_t before = table->count;
-    for (size_t group = 0; group <= table->mask; group++) {
+    if (sweep->mask != table->mask) {
+        *sweep = (InternSweep){.mask = table->mask, .count = table->count};
+    }
+    for (; count && sweep->next <= table->mask; count--) {
+        size_t group = sweep->next++, later = (group + AHEAD) & table->mask;
+        for (uint64_t places = places_used(table->entries[later]); places; places &= places - 1) {
+            __builtin_prefetch(*string_in(table, later, places));
+        }
         for (uint64_t places = places_used(table->entries[group]); places; places &= places - 1) {
             String *string = *string_in(table, group, places);
             if (!is_live(vm, (Object *)string)) {
@@ -148,10 +156,14 @@ void intern_table_sweep(Vm *vm, bool (*is_live)(Vm *vm, Object *object)) {
             }
         }
     }
+    if (sweep->next <= table->mask) {
+        return false;
+    }
     // Young strings fill much of it between collections, so it shrinks only when far too large.
-    if (table->mask >= 256 * MIN_GROUPS && before < table->mask / 2) {
+    if (table->mask >= 256 * MIN_GROUPS && sweep->count < table->mask / 2) {
         intern_resize(table, ((size_t)table->mask + 1) / 2);
     }
+    return true;
 }
 
 // ---- Making strings ----

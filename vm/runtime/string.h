@@ -85,4 +85,14 @@ void strings_open(Vm *vm);
 
 // For the collector: the intern table holds its strings weakly.
 void intern_table_remove(InternTable *table, const String *string);
-void intern_table_sweep(Vm *vm, bool (*is_live)(Vm *vm, Object *object));
+
+// Starts as all zero. The program may run between its steps.
+typedef struct {
+    uint32_t mask;
+    uint32_t count; // Of the strings when it started.
+    size_t next;
+} InternSweep;
+
+// Drops the dead strings among `count` more groups. True if it has reached the end.
+bool intern_table_sweep(Vm *vm, InternSweep *sweep, size_t count,
+                        bool (*is_live)(Vm *vm, Object *object));

@@ -137,4 +137,5 @@ void thread_release(Thread *thread) {
     free(thread->stack);
     free(thread->continuations);
     free(thread->closing);
+    free(thread->meter);
 }

@@ -26,10 +26,23 @@ typedef enum {
     EVENT_EXITS,
     EVENT_COMPILE_NS,
     EVENT_STACK_GROWTHS,
+    EVENT_SURVIVED_BYTES,
+    EVENT_PROMOTED_BYTES,
     EVENT_END,
 } VmEvent;
 
 typedef enum { COLLECTION_MINOR, COLLECTION_MAJOR } CollectionKind;
+typedef enum {
+    PHASE_ROOTS,
+    PHASE_REMEMBERED_SET,
+    PHASE_COPY,
+    PHASE_MARK,
+    PHASE_WEAK,
+    PHASE_SWEEP,
+    PHASE_COMPACT,
+    PHASE_FINALIZERS,
+    PHASE_COUNT,
+} CollectionPhase;
 
 typedef LIST(FrameHeader *) HeaderList;
 
@@ -42,6 +55,10 @@ typedef struct Tracing {
     QuernFunction *alloc;
     QuernFunction *realloc;
     QuernFunction *collections[2];
+    QuernFunction *phases[PHASE_COUNT];
+    QuernNode *collection; // The one in progress.
+    QuernEvent collection_event;
+    bool in_phase;
     void (*report)(const QuernSummary *summary, const QuernError *error);
     char *source; // The last chunk name that was turned into a path, and that path.
     char *path;
@@ -125,11 +142,19 @@ void trace_allocation(Vm *vm, size_t size);
 // More bytes for the object that was just counted.
 void trace_buffer(Vm *vm, size_t size);
 void trace_reallocation(Vm *vm, size_t copied);
-void trace_collection_begins(Vm *vm, CollectionKind kind); // May be called while not tracing,
-void trace_collection_ends(Vm *vm);                        // and so may this.
 void trace_event(Vm *vm, VmEvent event, int64_t amount);
 // Describes gc_alloc and its like.
 void trace_describe_runtime(Tracing *tracing);
+
+// ---- Collections; these may be called while not tracing ----
+
+void trace_collection_begins(Vm *vm, CollectionKind kind);
+// It lasts until the next phase, or the end of the collection.
+void trace_phase(Vm *vm, CollectionPhase phase);
+void trace_collection_ends(Vm *vm);
+// Finalizers are called from a frame of their own. The first returns what the second needs.
+QuernLocation trace_finalizers_begin(Vm *vm);
+void trace_finalizers_end(Vm *vm, QuernLocation interrupted);
 
 // ---- The session ----
 

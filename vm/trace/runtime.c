@@ -26,6 +26,12 @@ void trace_describe_runtime(Tracing *tracing) {
     tracing->realloc = describe_counting(tracer, "gc_realloc", QUERN_REALLOCS, QUERN_REALLOC_BYTES);
     tracing->collections[COLLECTION_MINOR] = describe(tracer, "gc_mark_minor", NULL, 0);
     tracing->collections[COLLECTION_MAJOR] = describe(tracer, "gc_mark_major", NULL, 0);
+    static const char *const phases[PHASE_COUNT] = {
+        "gc_roots", "gc_remembered_set", "gc_copy",    "gc_mark",
+        "gc_weak",  "gc_sweep",          "gc_compact", "gc_finalizers"};
+    for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
+        tracing->phases[phase] = describe(tracer, phases[phase], NULL, 0);
+    }
 }
 
 static inline QuernNode *beneath_line(Vm *vm, QuernFunction *function, uint64_t calls) {
@@ -51,7 +57,7 @@ void trace_reallocation(Vm *vm, size_t copied) {
 }
 
 void trace_collection_begins(Vm *vm, CollectionKind kind) {
-    const Tracing *tracing = vm->tracing;
+    Tracing *tracing = vm->tracing;
     if (!tracing) {
         return;
     }
@@ -63,14 +69,53 @@ void trace_collection_begins(Vm *vm, CollectionKind kind) {
             beneath_line(vm, vm->activity == ACTIVITY_ALLOC ? tracing->alloc : tracing->realloc, 0);
         node = quern_call_from_line(tracing->tracer, node, 0, tracing->collections[kind], 1);
     }
-    quern_span_begin(tracing->tracer, node,
-                     kind == COLLECTION_MINOR ? QUERN_MINOR_NS : QUERN_MAJOR_NS);
+    tracing->collection = node;
+    tracing->collection_event = kind == COLLECTION_MINOR ? QUERN_MINOR_NS : QUERN_MAJOR_NS;
+    quern_span_begin(tracing->tracer, node, tracing->collection_event);
+}
+
+static void end_phase(Tracing *tracing) {
+    if (tracing->in_phase) {
+        quern_span_end(tracing->tracer);
+    }
+    tracing->in_phase = false;
+}
+
+void trace_phase(Vm *vm, CollectionPhase phase) {
+    Tracing *tracing = vm->tracing;
+    if (tracing) {
+        QuernNode *node = quern_call_from_line(tracing->tracer, tracing->collection, 0,
+                                               tracing->phases[phase], 1);
+        end_phase(tracing);
+        quern_span_begin(tracing->tracer, node, tracing->collection_event);
+        tracing->in_phase = true;
+    }
 }
 
 void trace_collection_ends(Vm *vm) {
     if (vm->tracing) {
+        end_phase(vm->tracing);
         quern_span_end(vm->tracing->tracer);
         quern_note_heap(vm->tracing->tracer, gc_bytes_in_use(vm));
+    }
+}
+
+QuernLocation trace_finalizers_begin(Vm *vm) {
+    QuernLocation interrupted = {.node = vm->context, .line = vm->line};
+    if (vm->tracing) {
+        QuernNode *node = beneath_line(vm, vm->tracing->phases[PHASE_FINALIZERS], 1);
+        vm->line = 0;
+        vm->context = node;
+    }
+    return interrupted;
+}
+
+void trace_finalizers_end(Vm *vm, QuernLocation interrupted) {
+    if (vm->tracing && interrupted.node) {
+        // A finalizer may have asked for a dump.
+        quern_mark_active(vm->tracing->tracer, interrupted.node);
+        vm->context = interrupted.node;
+        vm->line = interrupted.line;
     }
 }
 

@@ -52,6 +52,8 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
         {"Exits", "Exits from compiled code"},
         {"CompileNs", "Time compiling (ns)"},
         {"StackGrowths", "Growths of a Lua stack"},
+        {"SurvivedBytes", "Bytes allocated here that a collection found alive (sampled)"},
+        {"PromotedBytes", "Bytes allocated here that left the nursery (sampled)"},
     };
     Vm *vm = state->vm;
     if (vm->tracing || vm->level) {
@@ -80,6 +82,7 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
     vm->line = 0;
     vm->context = quern_root(tracer);
     __atomic_store_n(&vm->tracing, tracing, __ATOMIC_RELEASE);
+    gc_restart_sampling(vm);
     return tracer;
 }
 
@@ -103,6 +106,7 @@ bool quern_vm_finish_trace(lua_State *state, QuernSummary *summary, QuernError *
     bool written = quern_close(tracing->tracer, summary, error);
     vm->tracing = NULL;
     vm->context = NULL;
+    gc_restart_sampling(vm);
     vm->last_trace_epoch = tracing->epoch;
     jit_invalidate_all(vm);
     free(tracing->links.items);

@@ -4,6 +4,20 @@
 #include <lua.h>
 #include <quern/quern.h>
 
+typedef enum {
+    QUERN_GC_GENERATIONAL,
+    QUERN_GC_INCREMENTAL,
+    QUERN_GC_COPYING,
+    QUERN_GC_COMPACTING,
+    QUERN_GC_COUNT,
+} QuernCollector;
+
+// As --gc spells it.
+const char *quern_collector_name(QuernCollector collector);
+
+// The client requests that are made around each collection.
+typedef enum { QUERN_GC_NO_REQUESTS, QUERN_GC_TOGGLES, QUERN_GC_DUMPS } QuernGcRequests;
+
 // All zero gives the defaults.
 typedef struct {
     bool no_jit;
@@ -13,11 +27,19 @@ typedef struct {
     bool repeatable;          // Fix the seeds of string hashes and math.random.
     size_t max_heap;          // In bytes; 0 for no limit.
     uint64_t fail_allocation; // Raise a memory error at this allocation, counting from 1.
+    QuernCollector collector;
+    size_t gc_nursery;  // The bytes allocated between two collections; 0 to adapt it.
+    size_t gc_slice;    // The work in one slice of the incremental collector.
+    unsigned gc_growth; // The heap may grow to this percentage of what a major collection left.
+    QuernGcRequests gc_requests;
+    bool count_pages; // Map the heap so that the pages it touches can be counted.
 } QuernVmOptions;
 
 // Takes one argument, such as "--no-jit".
 QuernOptionResult quern_vm_options_parse(QuernVmOptions *options, const char *argument,
                                          QuernError *error);
+// Reads a positive size, such as "512M": it takes a suffix K, M or G, and then a B.
+bool quern_parse_size(const char *text, uint64_t *size);
 // The options' lines for a --help text.
 const char *quern_vm_options_help(void);
 

@@ -1,0 +1,49 @@
+// Objects and buffers too large for a block. Each has an allocation of its own, and never moves.
+#pragma once
+
+#include "vm/gc/pages.h"
+
+enum { CARD_SIZE = 64 }; // Elements or entries that one card covers.
+
+typedef struct Large {
+    struct Large *previous;
+    struct Large *next;
+    size_t size;
+    uint8_t *cards; // NULL while none is dirty.
+    bool marked;
+    bool young;
+    _Alignas(16) char bytes[];
+} Large;
+
+typedef struct {
+    Pages *pages;
+    size_t bytes;
+    Large young; // The heads of three rings.
+    Large old;
+    Large unswept;
+} LargeSpace;
+
+static inline Large *large_of(const void *bytes) {
+    return (Large *)bytes - 1;
+}
+// Enough for a buffer of any kind.
+static inline size_t large_card_count(size_t size) {
+    return size / (CARD_SIZE * sizeof(Payload)) + 1;
+}
+
+void large_open(LargeSpace *space, Pages *pages);
+void large_close(LargeSpace *space);
+
+// Like realloc(), for growth alone; it keeps the cards. A new object is young.
+void *large_resize(LargeSpace *space, void *bytes, size_t size);
+void large_free(LargeSpace *space, Large *large);
+
+void large_tenure(LargeSpace *space, Large *large);
+void large_tenure_all(LargeSpace *space);
+void large_free_young(LargeSpace *space);
+
+void large_begin_sweep(LargeSpace *space);
+// Frees or unmarks one object. Returns the work that took, or 0 if none was left.
+size_t large_sweep_one(LargeSpace *space);
+
+size_t large_pages_in_use(const LargeSpace *space, size_t page_size);

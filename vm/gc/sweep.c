@@ -1,0 +1,79 @@
+// The stages of a major collection after marking, in steps that are each small.
+#include "vm/gc/mark.h"
+#include "vm/trace/hooks.h"
+
+enum {
+    INTERN_STEP = 16,
+    WORK_TO_LOOK = 64,
+    WORK_TO_RELEASE = 512,
+    MIN_MAJOR_INTERVAL = 8 * MEGABYTE,
+};
+
+void gc_release(Vm *vm, Object *object) {
+    if (object->tag == TAG_THREAD) {
+        thread_release((Thread *)object);
+    } else if (object->tag == TAG_PROTOTYPE) {
+        prototype_release(vm, (Prototype *)object);
+    }
+}
+
+// A step returns the work that it took, or 0 at the end of its stage.
+static size_t clear_step(Vm *vm) {
+    Heap *heap = vm->heap;
+    if (heap->cycle.next_resource < heap->resourceful.count) {
+        Object **resource = &heap->resourceful.items[heap->cycle.next_resource];
+        if (cell_is_marked(*resource)) {
+            heap->cycle.next_resource++;
+            return WORK_TO_LOOK;
+        }
+        gc_release(vm, *resource);
+        *resource = heap->resourceful.items[--heap->resourceful.count];
+        return WORK_TO_RELEASE;
+    }
+    bool done = intern_table_sweep(vm, &heap->cycle.strings, INTERN_STEP, gc_is_marked);
+    return done ? 0 : INTERN_STEP * WORK_TO_LOOK * 4;
+}
+
+static size_t step(Vm *vm) {
+    Heap *heap = vm->heap;
+    if (heap->cycle.stage == CYCLE_CLEARING) {
+        return clear_step(vm);
+    }
+    if (heap->cycle.stage == CYCLE_SWEEPING) {
+        size_t work = large_sweep_one(&heap->large);
+        return work ? work : space_sweep_one(&heap->space);
+    }
+    size_t room = heap->major_threshold - heap->live_after_major;
+    return space_trim_one(&heap->space, 2 * room + heap->allowance);
+}
+
+static void next_stage(Vm *vm) {
+    Heap *heap = vm->heap;
+    if (heap->cycle.stage == CYCLE_CLEARING) {
+        large_begin_sweep(&heap->large);
+        space_begin_sweep(&heap->space);
+        heap->cycle.stage = CYCLE_SWEEPING;
+    } else if (heap->cycle.stage == CYCLE_SWEEPING) {
+        size_t live = heap->live_after_major = gc_bytes_in_use(vm);
+        heap->major_threshold =
+            larger(live / 100 * (size_t)heap->growth, live + MIN_MAJOR_INTERVAL);
+        heap->cycle.stage = CYCLE_TRIMMING;
+    } else {
+        heap->allocated_at_major = heap->counters.allocated_bytes;
+        heap->counters.major_collections++;
+        heap->cycle.stage = CYCLE_IDLE;
+    }
+}
+
+bool gc_sweep(Vm *vm, uint64_t limit) {
+    Heap *heap = vm->heap;
+    trace_phase(vm, PHASE_SWEEP);
+    while (heap->cycle.stage != CYCLE_IDLE && heap->counters.work < limit) {
+        size_t work = step(vm);
+        heap->counters.work += work;
+        if (!work) {
+            next_stage(vm);
+        }
+    }
+    return heap->cycle.stage == CYCLE_IDLE;
+}
