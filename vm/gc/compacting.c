@@ -187,9 +187,9 @@ size_t gc_compact_heap(Thread *thread, bool clear_weak) {
     static const Pass pass = {keep, survives, drain, false};
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
-    Compaction compaction = {
-        .line_count = word_of(heap, vm->nursery.top) / 64 + 1,
-        .target = heap->other_space.start ? heap->other_space.start : heap->nursery.start};
+    Compaction compaction = {.line_count = word_of(heap, vm->nursery.top) / 64 + 1,
+                             .target = heap->other_space.start ? heap->other_space.start
+                                                               : heap->nursery.start};
     compaction.lines = must_have(calloc(compaction.line_count, sizeof(Line)));
     heap->compaction = &compaction;
     trace_phase(vm, PHASE_ROOTS);

@@ -116,7 +116,7 @@ static PauseKind step(Thread *thread, size_t work) {
     return PAUSE_MINOR;
 }
 
-const Policy generational_policy = {open_nursery, collect, collect_fully, step,
+const Policy generational_policy = {open_nursery,          collect, collect_fully, step,
                                     reserve_for_promotion, true};
 
 // ---- Incremental ----
@@ -153,5 +153,5 @@ static PauseKind step_slice(Thread *thread, size_t work) {
     return collect_major(thread, work) ? PAUSE_MAJOR : PAUSE_SLICE;
 }
 
-const Policy incremental_policy = {open_nursery, collect_slice, collect_fully, step_slice,
-                                   reserve_for_promotion, true};
+const Policy incremental_policy = {open_nursery, collect_slice,         collect_fully,
+                                   step_slice,   reserve_for_promotion, true};

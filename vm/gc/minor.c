@@ -111,7 +111,8 @@ ALWAYS_INLINE void visit_remembered(const Visitor *visitor, Vm *vm) {
     enum { PREFETCH_DISTANCE = 8 };
     ObjectList *remembered = &vm->heap->remembered;
     for (size_t i = 0; i < remembered->count; i++) {
-        __builtin_prefetch(remembered->items[smaller(i + PREFETCH_DISTANCE, remembered->count - 1)]);
+        __builtin_prefetch(
+            remembered->items[smaller(i + PREFETCH_DISTANCE, remembered->count - 1)]);
         Object *object = remembered->items[i];
         visit_object(visitor, vm, object);
         object->flags = (object->flags & (uint8_t)~OBJECT_REMEMBERED) | OBJECT_BARRIER;

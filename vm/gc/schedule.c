@@ -143,8 +143,8 @@ bool gc_open(Vm *vm) {
     space_open(&heap->space, &heap->pages);
     large_open(&heap->large, &heap->pages);
     // A short script should not pay for clearing a huge page.
-    heap->nursery = pages_map(&heap->pages, larger(MIN_NURSERY_RESERVATION, 2 * options->gc_nursery),
-                              HUGE_PAGE);
+    heap->nursery = pages_map(&heap->pages,
+                              larger(MIN_NURSERY_RESERVATION, 2 * options->gc_nursery), HUGE_PAGE);
     if (!heap->nursery.start) {
         return false;
     }

@@ -176,7 +176,8 @@ static size_t pages_of_block(const Block *block, const uint64_t *bitmap, size_t 
     for (size_t index = 0; index < block->cell_count; index++) {
         if (index < cursor || bitmap[index / 64] >> (index % 64) & 1) {
             size_t offset = sizeof *block + index * block->cell_size;
-            size_t first = offset / page_size, end = (offset + block->cell_size - 1) / page_size + 1;
+            size_t first = offset / page_size,
+                   end = (offset + block->cell_size - 1) / page_size + 1;
             count += end - (first > next_page ? first : next_page);
             next_page = end;
         }

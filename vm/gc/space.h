@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     SizeClass classes[CLASS_COUNT];
-    size_t bytes; // In cells that are taken.
+    size_t bytes;       // In cells that are taken.
     size_t swept_bytes; // All that sweeps have freed.
     size_t block_count;
     size_t unswept_bytes; // The parts of those two that a sweep has yet to reach.

@@ -56,7 +56,8 @@ static ptrdiff_t check_buffer(Vm *vm, char *start, size_t size) {
         require(among_survivors(vm->heap, start), "a pointer to where a buffer was", start);
     } else {
         require(!in_nursery(vm->heap, start), "a buffer in the empty nursery", start);
-        require(block_of(start)->cell_size >= size && cell_is_marked(start), "a stray buffer", start);
+        require(block_of(start)->cell_size >= size && cell_is_marked(start), "a stray buffer",
+                start);
     }
     return 0;
 }

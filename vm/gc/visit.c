@@ -18,7 +18,8 @@ void defer_dirty_cards(Heap *heap, Range part, Large *large) {
         // Backwards, as the latest range is visited first.
         const uint8_t *cards = large->cards, *last;
         size_t length = part.end;
-        for (size_t card = (length + CARD_SIZE - 1) / CARD_SIZE; (last = memrchr(cards, 1, card));) {
+        for (size_t card = (length + CARD_SIZE - 1) / CARD_SIZE;
+             (last = memrchr(cards, 1, card));) {
             card = (size_t)(last - cards);
             part.end = (uint32_t)smaller((card + 1) * CARD_SIZE, length);
             while (card && cards[card - 1]) {

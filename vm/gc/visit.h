@@ -108,8 +108,8 @@ ALWAYS_INLINE void visit_part(const Visitor *visitor, Vm *vm, Range part, const 
 // stored or moved meanwhile has met the barrier.
 static inline Range range_clamped(Range range) {
     const Table *table = range.table;
-    uint32_t end = range.part == PART_ARRAY          ? table->array_length
-                   : range.part == PART_SLOTS        ? table->slot_capacity
+    uint32_t end = range.part == PART_ARRAY           ? table->array_length
+                   : range.part == PART_SLOTS         ? table->slot_capacity
                    : table->shape == SHAPE_DICTIONARY ? table->dictionary->used
                                                       : 0;
     range.end = (uint32_t)smaller(range.end, end);

@@ -44,7 +44,8 @@ static void choose_target(Vm *vm) {
     if (must_move || wanted > heap->nursery.size) {
         size_t used = (size_t)(vm->nursery.top - heap->nursery.start);
         size_t needed = copies(vm) ? used + 1 : heap->nursery.size;
-        bool secured = secure_other_space(heap, larger(wanted, MIN_NURSERY_RESERVATION / 2), needed);
+        bool secured =
+            secure_other_space(heap, larger(wanted, MIN_NURSERY_RESERVATION / 2), needed);
         must_have(secured || !copies(vm) ? heap : NULL);
     }
 }

@@ -90,8 +90,8 @@ int luaopen_quern(lua_State *thread) {
     static const LibraryFunction functions[] = {
 #define LIST(name) {#name, request_##name, BUILTIN_NONE},
         {"counters", counters, BUILTIN_NONE},
-{"count", count, BUILTIN_NONE},
- LIST(dump) PLAIN_REQUESTS(LIST)
+        {"count", count, BUILTIN_NONE},
+        LIST(dump) PLAIN_REQUESTS(LIST)
 #undef LIST
     };
     library_push(thread, functions, COUNT_OF(functions), 0);

@@ -114,8 +114,8 @@ QuernOptionResult quern_vm_options_parse(QuernVmOptions *options, const char *ar
     }
     value = value_of(argument, "--fail-allocation");
     if (value) {
-        return expect(quern_parse_size(value, &options->fail_allocation), argument, "a number from 1 up",
-                      error);
+        return expect(quern_parse_size(value, &options->fail_allocation), argument,
+                      "a number from 1 up", error);
     }
     return parse_collector_option(options, argument, error);
 }

@@ -26,9 +26,9 @@ void trace_describe_runtime(Tracing *tracing) {
     tracing->realloc = describe_counting(tracer, "gc_realloc", QUERN_REALLOCS, QUERN_REALLOC_BYTES);
     tracing->collections[COLLECTION_MINOR] = describe(tracer, "gc_mark_minor", NULL, 0);
     tracing->collections[COLLECTION_MAJOR] = describe(tracer, "gc_mark_major", NULL, 0);
-    static const char *const phases[PHASE_COUNT] = {
-        "gc_roots", "gc_remembered_set", "gc_copy",    "gc_mark",
-        "gc_weak",  "gc_sweep",          "gc_compact", "gc_finalizers"};
+    static const char *const phases[PHASE_COUNT] = {"gc_roots",   "gc_remembered_set", "gc_copy",
+                                                    "gc_mark",    "gc_weak",           "gc_sweep",
+                                                    "gc_compact", "gc_finalizers"};
     for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
         tracing->phases[phase] = describe(tracer, phases[phase], NULL, 0);
     }
