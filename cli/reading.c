@@ -99,16 +99,19 @@ static bool check_output(Reading *reading) {
     return true;
 }
 
-static bool check_overwriting(Reading *reading, const Model *model) {
+static bool spares_input(Reading *reading, const char *path) {
     struct stat output, input;
-    if (reading->rewrites || !reading_writes_file(reading) || stat(reading->output, &output) != 0) {
-        return true;
-    }
+    bool same = !reading->rewrites && reading_writes_file(reading) &&
+                stat(reading->output, &output) == 0 && stat(path, &input) == 0 &&
+                input.st_dev == output.st_dev && input.st_ino == output.st_ino;
+    return !same || export_fail(&reading->failure, "%s is an input; it would be overwritten",
+                                reading->output);
+}
+
+static bool check_overwriting(Reading *reading, const Model *model) {
     for (size_t i = 0; i < model->parts.count; i++) {
-        if (stat(model->parts.items[i].path, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino) {
-            return export_fail(&reading->failure, "%s is an input; it would be overwritten",
-                               reading->output);
+        if (!spares_input(reading, model->parts.items[i].path)) {
+            return false;
         }
     }
     return true;
@@ -163,9 +166,8 @@ static bool choose_events(Reading *reading, LoadedProfile *profile) {
 LoadedProfile *reading_load(Reading *reading, size_t first, size_t count) {
     LoadedProfile *profile = &reading->profiles[first];
     Model *model = profile->model =
-        check_output(reading) ? load_profiles(reading->operands.items + first, count,
-                                              !reading->alone, &reading->options, &reading->failure)
-                              : NULL;
+        load_profiles(reading->operands.items + first, count, !reading->alone, &reading->options,
+                      &reading->failure);
     clear_progress();
     if (!model) {
         return NULL;
@@ -256,13 +258,20 @@ static bool names_class(const char *name, const void *rules) {
 }
 
 static int start(Reading *reading, void *settings) {
-    if (!reading->operands.count) {
+    if (!reading->operands.count && !reading->other_inputs.count) {
         return usage_error(&reading->syntax, "no profile is named ('-' is standard input)");
     }
     for (size_t i = 0; i < reading->classes.count; i++) {
         if (!class_rules_add(&reading->rules, reading->classes.items[i], &reading->failure)) {
             return usage_error(&reading->syntax, "%s", reading->failure.message);
         }
+    }
+    bool writable = check_output(reading);
+    for (size_t i = 0; writable && i < reading->other_inputs.count; i++) {
+        writable = spares_input(reading, reading->other_inputs.items[i]);
+    }
+    if (!writable) {
+        return reading_failed(reading);
     }
     setlocale(LC_CTYPE, "C.UTF-8");
     reading->options.keeps_calls_to = names_class;

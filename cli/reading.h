@@ -21,7 +21,8 @@ struct Reading {
     bool rewrites; // the output is a profile: no analysis, and it may replace an input
 
     TextList operands;
-    const char *output; // NULL or "-" for standard output
+    TextList other_inputs; // files that are no profiles; with one, the operands may be none
+    const char *output;    // NULL or "-" for standard output
     ReadOptions options;
     ClassRules rules;
     const char *event_names;

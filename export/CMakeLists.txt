@@ -6,7 +6,8 @@ find_path(QUERN_CHART_FOLDER chart.min.js PATHS /usr/share/javascript/chart.js R
 
 add_library(quern-export STATIC
   # Reading
-  formula.c input.c lookup.c model.c reader.c reader_header.c reader_names.c series.c support.c text.c
+  csv.c formula.c input.c lookup.c model.c reader.c reader_header.c reader_names.c series.c
+  support.c text.c timeline.c
   # Analysis
   analysis.c causes.c classes.c cycles.c diff.c flow.c matching.c names.c picture.c reshape.c
   rules.c source.c stacks.c

@@ -12,7 +12,9 @@
 asset asset_flame_script, "flame.js"
 asset asset_page_markup, "page.html"
 asset asset_page_style, "page.css"
-asset asset_page_script, "page.js"
+asset asset_elements_script, "elements.js"
+asset asset_profile_script, "profile.js"
+asset asset_timeline_script, "timeline.js"
 asset asset_chart_library, "chart.min.js"
 
 .section .note.GNU-stack, "", %progbits

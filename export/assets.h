@@ -2,4 +2,4 @@
 #pragma once
 
 extern const char asset_flame_script[], asset_page_markup[], asset_page_style[],
-    asset_page_script[], asset_chart_library[];
+    asset_elements_script[], asset_profile_script[], asset_timeline_script[], asset_chart_library[];

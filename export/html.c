@@ -1,5 +1,5 @@
 // Fills the holes of web/page.html. The pictures go in as SVG, and all else as JSON for
-// web/page.js, whose Profile type describes it.
+// web/profile.js, whose Profile type describes it.
 #include "export/html.h"
 
 #include "export/assets.h"
@@ -183,15 +183,9 @@ static ssize_t write_guarded(void *stream, const char *bytes, size_t size) {
     return (ssize_t)size;
 }
 
-static size_t write_data(const Analysis *analysis, const HtmlOptions *options, FILE *stream) {
+static size_t write_profile(Page *page, const Analysis *analysis, const HtmlOptions *options) {
     const Model *model = analysis->model;
-    Page page = {.stream = export_check(
-                     fopencookie(stream, "w", (cookie_io_functions_t){.write = write_guarded})),
-                 .format = FORMAT_JSON};
-    page_begin(&page);
-    JsonOut *json = &page.json;
-    json->compact = true;
-    out_string(json, "title", model_title(model));
+    JsonOut *json = &page->json;
     out_string(json, "path", model->parts.items[model->parts.count - 1].path);
     out_strings(json, "warnings", &model->warnings);
     out_cost(json, "event", analysis->event);
@@ -200,16 +194,28 @@ static size_t write_data(const Analysis *analysis, const HtmlOptions *options, F
     write_functions(json, analysis);
     Id event = analysis->event;
     ReportOptions tables = {.view = VIEW_CAUSES, .events = {&event, 1, 1}, .threshold = 0.0005};
-    report_causes(&(Report){analysis, &tables, &page}, MAX_CAUSES);
-    report_parts(&(Report){analysis, &tables, &page});
-    size_t source_count = write_sources(json, analysis, options);
+    report_causes(&(Report){analysis, &tables, page}, MAX_CAUSES);
+    report_parts(&(Report){analysis, &tables, page});
+    return write_sources(json, analysis, options);
+}
+
+static size_t write_data(const Analysis *analysis, const HtmlOptions *options, FILE *stream) {
+    cookie_io_functions_t guard = {.write = write_guarded};
+    Page page = {.stream = export_check(fopencookie(stream, "w", guard)), .format = FORMAT_JSON};
+    page_begin(&page);
+    page.json.compact = true;
+    out_string(&page.json, "title", analysis ? model_title(analysis->model) : options->title);
+    size_t source_count = analysis ? write_profile(&page, analysis, options) : 0;
+    if (options->timeline) {
+        timeline_write(options->timeline, &page.json);
+    }
     page_end(&page);
     fclose(page.stream);
     return source_count;
 }
 
 static void write_flames(const Analysis *analysis, FILE *stream) {
-    for (int inverted = 0; inverted < 2; inverted++) {
+    for (int inverted = 0; analysis && inverted < 2; inverted++) {
         StackTree tree = build_stacks(
             analysis, &(StackOptions){.inverted = inverted,
                                       .threshold = (inverted ? 5 : 1) * USUAL_FLAME_THRESHOLD});
@@ -232,22 +238,28 @@ static const char *copy_until(const char *markup, const char *hole, FILE *stream
 bool write_html(const Analysis *analysis, const HtmlOptions *options, FILE *stream,
                 size_t *source_count, Failure *failure) {
     TextBuffer graph;
+    text_open(&graph);
     bool drawn =
-        draw_call_graph(analysis, &USUAL_PICTURE, false, "svg", text_open(&graph), failure);
+        !analysis || draw_call_graph(analysis, &USUAL_PICTURE, false, "svg", graph.stream, failure);
     text_close(&graph);
     if (drawn) {
         const char *rest = copy_until(asset_page_markup, "{{style}}", stream);
         fputs(asset_page_style, stream);
         rest = copy_until(rest, "{{graph}}", stream);
-        fputs(strstr(graph.text, "<svg"), stream);
+        fputs(analysis ? strstr(graph.text, "<svg") : "", stream);
         rest = copy_until(rest, "{{flames}}", stream);
         write_flames(analysis, stream);
         rest = copy_until(rest, "{{data}}", stream);
         *source_count = write_data(analysis, options, stream);
         rest = copy_until(rest, "{{library}}", stream);
-        fputs(analysis->model->parts.count > 1 ? asset_chart_library : "", stream);
+        bool has_charts = options->timeline || (analysis && analysis->model->parts.count > 1);
+        fputs(has_charts ? asset_chart_library : "", stream);
         rest = copy_until(rest, "{{script}}", stream);
-        fprintf(stream, "%s\n%s%s", asset_flame_script, asset_page_script, rest);
+        fputs(asset_elements_script, stream);
+        fputs(options->timeline ? asset_timeline_script : "", stream);
+        fputs(analysis ? asset_flame_script : "", stream);
+        fputs(analysis ? asset_profile_script : "", stream);
+        fputs(rest, stream);
     }
     free(graph.text);
     return drawn;

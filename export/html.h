@@ -2,15 +2,18 @@
 #pragma once
 
 #include "export/analysis.h"
+#include "export/timeline.h"
 
 #include <stdio.h>
 
 typedef struct {
     TextList source_folders;
-    bool without_source; // lines keep their costs, but not their text
+    bool without_source;      // lines keep their costs, but not their text
+    const Timeline *timeline; // may be NULL
+    const char *title;        // for a page that has no profile
 } HtmlOptions;
 
-// The model must have been read with slices, at DETAIL_LINES. Counts the source files whose text
-// went into the page.
+// The analysis may be NULL. Its model must have been read with slices, at DETAIL_LINES. Counts the
+// source files whose text went into the page.
 bool write_html(const Analysis *analysis, const HtmlOptions *options, FILE *stream,
                 size_t *source_count, Failure *failure);

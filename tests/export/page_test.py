@@ -3,7 +3,7 @@
 import unittest
 
 from browser import Browser
-from support import PROFILES, CommandTest, profile_text
+from support import PROFILES, TIMELINE_HEADER, CommandTest, profile_text
 
 NAMES = "#function-table td.name"
 
@@ -79,6 +79,26 @@ class Page(CommandTest):
 
     def test_a_profile_with_no_cost(self):
         self.assertEqual(self.show(self.write("p", "events: Ir\ntotals: 0\n")).texts(NAMES), [])
+
+    def test_timeline(self):
+        rows = [f"a/generational,minor,{i * 10**6},{1000 + i % 7},5,{2 << 20},{1 << 20},{8 << 20},0,{2 << 20},{4 << 20}" for i in range(20000)]
+        rows[12345] = f"a/generational,major,{12345 * 10**6},{9 * 10**6},5,{6 << 20},{1 << 20},{8 << 20},0,0,0"
+        rows += [f"b/incremental,frame,{i * 10**8},{(i + 1) * 10**7},0,0,1,1,1,0,0" for i in range(3)]
+        path = self.write("t.csv", "\n".join([TIMELINE_HEADER, *rows]))
+        page = self.show("--timeline", path)
+        self.assertEqual(page.texts("section:not([hidden]) h2"), ["Collections"])
+        cells = page.texts("#timeline-runs td")
+        self.assertEqual([cells[i] for i in (0, 1, 6, 8, 17)], ["19,999", "1", "9 ms", "6.0 MB", "2 of 3"])
+
+        def drawn(chart, label):
+            return page.evaluate(f"Chart.getChart('{chart}').data.datasets.find(s => s.label == '{label}').data.map(p => p.y)")
+
+        self.assertEqual((max(drawn("heap-chart", "used")), drawn("latency-chart", "major")), (6, [9]))
+        self.assertLess(len(drawn("heap-chart", "used")), 3000)
+        page.click("#timeline-runs td", "b/incremental")
+        self.assertEqual(drawn("latency-chart", "frame"), [10, 20, 30])
+        page = self.show(PROFILES / "callgrind-default.out", "--timeline", path)
+        self.assertEqual(len(page.texts("section:not([hidden])")), 6)
 
     def test_the_flame_graph_zooms_on_its_own(self):
         page = self.show(PROFILES / "callgrind-default.out", command="flame", name="flame.svg")

@@ -1,12 +1,13 @@
 """The reader: real producers' files, their variants, damage and series."""
 
 import gzip
+import json
 import random
 import shutil
 import subprocess
 import unittest
 
-from support import EXPECTED, PROFILES, CommandTest, by_name, profile_text
+from support import EXPECTED, PROFILES, TIMELINE_HEADER, CommandTest, by_name, profile_text
 
 DEFAULT = PROFILES / "callgrind-default.out"
 
@@ -166,6 +167,32 @@ class Series(CommandTest):
         base = self.write("callgrind-threads.out", "")
         self.assertEqual([row["self_Ir"] for row in self.report(base, "--by=thread")["by_thread"]], totals)
         self.assertEqual(self.total(base, "--thread=2"), totals[1])
+
+
+class Timelines(CommandTest):
+    def runs(self, text):
+        page = self.quern("html", "--timeline", self.write("t.csv", text)).stdout
+        return json.loads(page.split('type="application/json">')[1].split("</script>")[0])["runs"]
+
+    def test_files_that_spreadsheets_saved(self):
+        expected = [{"name": 'a, "b"', "moments": [[0, 1234567, 1234, 2e9, 5, 6, 7, 8, 9]]}]
+        for text in (
+            f'{TIMELINE_HEADER}\n"a, ""b""",minor,1234567,1234,0,2000000000,5,6,7,8,9',
+            f'\ufeffTitle\r\n\r\n{TIMELINE_HEADER},\r\n,,,\r\n"a, ""b""", minor ,"1,234,567","1,234",0,2E+09,5.0,6,7,8,9,\r\n',
+            f'sep=;\n{TIMELINE_HEADER.replace(",", ";")}\n"a, ""b""";minor;1.234.567;1\u00a0234;0;2,000E+09;5,00;6;7;8;9\n',
+        ):
+            self.assertEqual(self.runs(text), expected)
+
+    def test_bad_files_are_refused_by_line(self):
+        for row, message in (
+            ("a,minor,1,2,3", "t.csv:3: 5 cells, where the header has 11"),
+            ("a,minor,1,x,3,4,5,6,7,8,9", "t.csv:3: 'x' in the column 'duration_ns' is not a number"),
+            ("a,huge,1,2,3,4,5,6,7,8,9", "t.csv:3: the kind 'huge'"),
+            ('"a,minor', "t.csv:3: a quote is never closed"),
+        ):
+            self.assertIn(message, self.refusal("html", "--timeline", self.write("t.csv", f"{TIMELINE_HEADER}\n\n{row}\n")))
+        self.assertIn("no header line", self.refusal("html", "--timeline", DEFAULT))
+        self.assertIn("is an input", self.refusal("html", "--timeline=t.csv", "-o", "t.csv"))
 
 
 class Merging(CommandTest):

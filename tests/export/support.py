@@ -10,6 +10,8 @@ from pathlib import Path
 QUERN = os.environ["QUERN"]
 PROFILES = Path(__file__).resolve().parent / "profiles"
 EXPECTED = [row.split("\t") for row in (PROFILES / "expected.tsv").read_text("utf-8").splitlines()[1:]]
+TIMELINE_HEADER = ("run,kind,start_ns,duration_ns,work,used_before_bytes,used_bytes,reserved_bytes,"
+                   "malloc_bytes,minor_threshold_bytes,major_threshold_bytes")
 
 
 def profile_text(functions, events="Ir", header=""):

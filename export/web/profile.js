@@ -1,5 +1,5 @@
 /**
- * What export/html.c writes. Text from it reaches the page only as text nodes.
+ * What export/html.c writes.
  * @typedef {number | string} Cost A string holds an integer above 2^53.
  * @typedef {object} ProfileEvent
  * @property {string} name
@@ -32,7 +32,7 @@
  */
 
 /** @type {Profile} */
-const profile = JSON.parse(document.getElementById("data").textContent);
+const profile = data;
 const mainEvent = profile.events[profile.event];
 const usedClasses = profile.classes.filter((each) => each.cost != 0);
 const functions = profile.functions.map(([name, file, object, calls, kind, cycle, line], id) => ({
@@ -46,27 +46,6 @@ const view = { event: profile.event, sort: "self", descending: true, chosen: -1,
 
 // ---- Small parts ----
 
-/** @type {(id: string) => HTMLElement} */
-const byId = (id) => document.getElementById(id);
-
-/** @type {(tag: string, properties?: object, ...children: (Node | string)[]) => HTMLElement} */
-function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-/** @type {(element: Element, children: Node[]) => Element} For lists too long to spread. */
-function fill(element, children) {
-  for (const child of children) element.append(child);
-  return element;
-}
-
-const numberFormat = new Intl.NumberFormat("en-US");
-/** @type {(cost: Cost) => number | bigint} */
-const exact = (cost) => (typeof cost === "string" ? BigInt(cost) : cost);
-/** @type {(cost: Cost) => string} */
-const grouped = (cost) => numberFormat.format(exact(cost));
 /** @type {(share: number) => string} */
 const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1" : (100 * share).toFixed(1)) + "%";
 /** @type {(cost: Cost, event?: ProfileEvent) => number} */
@@ -85,8 +64,6 @@ function amount(cost, event) {
   return `${Number((cost / size).toPrecision(3))} ${unit}`;
 }
 
-/** @type {(text: Node | string, className?: string) => HTMLElement} */
-const cell = (text, className = "") => make("td", { className }, text);
 /** @type {(cost: Cost) => HTMLElement} */
 const costCell = (cost) => cell(cost == 0 ? "" : grouped(cost));
 /** @type {(text: string, onclick: () => void) => HTMLElement} */
@@ -109,20 +86,9 @@ function nameCell(each, label = each.name) {
   return element;
 }
 
-/** @type {(numbers: string[], words: string[]) => HTMLElement} */
-const heading = (numbers, words) => make("thead", {}, make("tr", {},
-  ...numbers.map((text) => make("th", {}, text)),
-  ...words.map((text) => make("th", { className: "words" }, text))));
-
-/** @param {string} id */
-function hideSection(id) {
-  byId(id).hidden = document.querySelector(`nav a[href="#${id}"]`).hidden = true;
-}
-
 // ---- Shares and parts ----
 
 function showShares() {
-  document.title = byId("title").textContent = profile.title;
   byId("total").textContent = `of ${amount(mainEvent.total, mainEvent)}, in ${profile.path}`;
   fill(byId("warnings"), profile.warnings.map((text) => make("p", { className: "warning" }, text)));
   for (const { title, color, share, cost, detail } of usedClasses) {
