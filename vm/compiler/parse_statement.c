@@ -237,9 +237,7 @@ static Statement *parse_if(Parser *parser, int line) {
         end = &clause->otherwise;
         clause->values = parse_expression(parser);
         parser_expect(parser, TOKEN_THEN);
-        if (clause->values->kind != EXPRESSION_INDEX) {
-            clause->values->use_line = parser->lexer.last_line;
-        }
+        clause->values->use_line = parser->lexer.last_line;
         parse_body(parser, clause);
     } while (parser_accept(parser, TOKEN_ELSEIF));
     if (parser_accept(parser, TOKEN_ELSE)) {

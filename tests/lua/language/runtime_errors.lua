@@ -61,4 +61,5 @@ local t = {f = string.rep}; t:f()
 end
 support.run("local a = {}\nreturn a.x\n+\n1")
 support.run("local a = {}\na\n.x\n.y\n=\n1")
+support.run("local t = {}\nif t.x.y\nthen end")
 support.run("local t = {}\nfor k in\nt.x\ndo\nend")
