@@ -1,2 +1,2 @@
 target_sources(quern-cli PRIVATE control.c top.c)
-target_link_libraries(quern-cli PRIVATE quern-live)
+target_link_libraries(quern-cli PRIVATE quern-live quern-stacks)

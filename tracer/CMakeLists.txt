@@ -21,6 +21,10 @@ target_link_libraries(quern-shared PRIVATE ZLIB::ZLIB)
 target_link_options(quern-shared PRIVATE "LINKER:-z,nodelete"
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+add_library(quern-stacks STATIC stacks/sampler.c stacks/symbols.c)
+target_link_libraries(quern-stacks PUBLIC quern PRIVATE PkgConfig::LIBDW)
+
 # The viewer's side of `quern top` and `quern control`.
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 add_library(quern-live STATIC live/page.c live/ranking.c live/screen.c live/viewer.c)

@@ -207,6 +207,27 @@ QuernNode *context_step(QuernTracer *tracer, QuernNode *caller, PlaceKind kind, 
     return step(tracer, caller, kind, place, callee, calls);
 }
 
+QuernNode *context_target(const ContextTree *tree, QuernNode *caller, PlaceKind kind,
+                          uint32_t place, const QuernFunction *callee) {
+    if (kind == PLACE_SITE && place < caller->function->site_count &&
+        sites_of(caller)[place].function_id == callee->id) {
+        return sites_of(caller)[place].node;
+    }
+    HashedEdge *found = find_entry(tree, caller, entry_key(callee->id, kind, place));
+    return found ? found->edge.node : NULL;
+}
+
+uint64_t context_take_added(const ContextTree *tree, QuernNode *node, QuernEvent event,
+                            int64_t most) {
+    AddedCost *cost = find_entry(tree, node, entry_key(event, PLACE_COST, 0));
+    if (!cost || cost->amount <= 0) {
+        return 0;
+    }
+    int64_t amount = cost->amount < most ? cost->amount : most;
+    cost->amount -= amount;
+    return amount;
+}
+
 QuernNode *quern_call_slow(QuernTracer *tracer, QuernNode *caller, uint32_t site,
                            QuernFunction *callee) {
     return step(tracer, caller, PLACE_SITE, site, callee, 1);

@@ -57,12 +57,6 @@ typedef struct QuernNodeDetails {
 } NodeDetails;
 
 typedef struct {
-    QuernNode *node, *old_caller, *new_caller, *result;
-} RebaseMemo;
-
-enum { REBASE_MEMO_BITS = 10 };
-
-typedef struct {
     TracerTable entries;
     TracerArena arena;
     QuernNode *root;
@@ -71,7 +65,6 @@ typedef struct {
     bool overflowed;
     bool listing; // Inside the runtime's list_active().
     TracerBuffer steps;
-    RebaseMemo memos[1 << REBASE_MEMO_BITS];
 } ContextTree;
 
 void context_tree_start(ContextTree *tree);
@@ -116,6 +109,13 @@ static inline void context_mark(QuernNode *node) {
 
 // Marks every node, whatever state an interrupted context_mark() has left.
 void context_mark_all(ContextTree *tree);
+
+// Where such a call has led before, or NULL.
+QuernNode *context_target(const ContextTree *tree, QuernNode *caller, PlaceKind kind,
+                          uint32_t place, const QuernFunction *callee);
+// Takes back up to `most` of what was added to the node's own line since the last harvest.
+uint64_t context_take_added(const ContextTree *tree, QuernNode *node, QuernEvent event,
+                            int64_t most);
 
 // quern_call() or quern_call_from_line(), by `kind`.
 QuernNode *context_step(QuernTracer *tracer, QuernNode *caller, PlaceKind kind, uint32_t place,

@@ -7,9 +7,11 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { END_BY_EXIT = -1, EXIT_WAIT_MS = 5000 };
+enum { END_BY_EXIT = -1, EXIT_WAIT_MS = 5000, MAX_END_DELAYS = 1000 };
 
 static const int closing_signals[] = {SIGTERM, SIGHUP, SIGPIPE, SIGINT};
 
@@ -37,7 +39,47 @@ void tracer_end_now(QuernTracer *tracer) {
     }
 }
 
-static void on_closing_signal(int number) {
+bool tracer_waits_in_system_call(const void *signal_context) {
+#ifdef __x86_64__
+    // `syscall` is two bytes long and leaves its end in rcx. A call to be restarted is rewound.
+    const greg_t *registers = ((const ucontext_t *)signal_context)->uc_mcontext.gregs;
+    return registers[REG_RCX] == registers[REG_RIP] + 2 ||
+           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
+#else
+    (void)signal_context;
+    return false;
+#endif
+}
+
+void quern_interrupt_system_call(void *signal_context) {
+#ifdef __x86_64__
+    greg_t *registers = ((ucontext_t *)signal_context)->uc_mcontext.gregs;
+    if (tracer_current && registers[REG_RCX] == registers[REG_RIP] + 2 &&
+        memcmp((const void *)registers[REG_RIP], "\x0f\x05", 2) == 0 &&
+        registers[REG_RAX] != SYS_rt_sigreturn && !tracer_current->busy) {
+        registers[REG_RIP] = registers[REG_RCX];
+        registers[REG_RAX] = -EINTR;
+    }
+#else
+    (void)signal_context;
+#endif
+}
+
+// --native is the exception: it names C functions with malloc(). So the end waits for a sample
+// that falls outside the C library, though not for ever.
+void tracer_leave_handler(QuernTracer *tracer, const void *signal_context) {
+    const StackHooks *stacks = tracer->options->stacks;
+    if (tracer->pending_end && tracer->busy == 1 && stacks && !tracer->finished &&
+        !tracer_waits_in_system_call(signal_context) && stacks->interrupted_c_library() &&
+        ++tracer->end_delays < MAX_END_DELAYS) {
+        tracer->busy--;
+    } else {
+        tracer_leave(tracer);
+    }
+}
+
+static void on_closing_signal(int number, siginfo_t *information, void *signal_context) {
+    (void)information;
     int saved_errno = errno;
     QuernTracer *tracer = tracer_current;
     if (!tracer || getpid() != tracer->pid) {
@@ -49,7 +91,7 @@ static void on_closing_signal(int number) {
         if (tracer->pending_end <= 0) {
             tracer->pending_end = number;
         }
-        tracer_leave(tracer);
+        tracer_leave_handler(tracer, signal_context);
     }
     errno = saved_errno;
 }
@@ -74,12 +116,16 @@ static void on_exit_call(void) {
     }
 }
 
-static void replace_handlers(void (*old)(int), void (*new)(int)) {
-    struct sigaction action = {.sa_handler = new, .sa_flags = SA_RESTART};
+static const struct sigaction by_default = {.sa_handler = SIG_DFL};
+static const struct sigaction closing = {.sa_sigaction = on_closing_signal,
+                                         .sa_flags = SA_SIGINFO | SA_RESTART};
+
+static void replace_handlers(struct sigaction old, struct sigaction action) {
     sigfillset(&action.sa_mask);
     for (size_t index = 0; index < sizeof closing_signals / sizeof *closing_signals; index++) {
         struct sigaction current;
-        if (sigaction(closing_signals[index], NULL, &current) == 0 && current.sa_handler == old) {
+        if (sigaction(closing_signals[index], NULL, &current) == 0 &&
+            current.sa_handler == old.sa_handler) {
             sigaction(closing_signals[index], &action, NULL);
         }
     }
@@ -93,12 +139,12 @@ void quern_close_on_signals(QuernTracer *tracer,
     }
     tracer->report = report;
     tracer->closes_on_signals = true;
-    replace_handlers(SIG_DFL, on_closing_signal);
+    replace_handlers(by_default, closing);
 }
 
 void tracer_release_signals(QuernTracer *tracer) {
     if (tracer->closes_on_signals) {
-        replace_handlers(on_closing_signal, SIG_DFL);
+        replace_handlers(closing, by_default);
     }
     if (tracer->pending_end) {
         tracer_end_now(tracer);

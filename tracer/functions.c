@@ -76,10 +76,22 @@ static void append_number(TracerBuffer *buffer, const char *before, uint32_t num
     buffer->size += snprintf(end, ROOM, "%s%u%s", before, number, after);
 }
 
+// A guest's own main gets the name from the host, if no part has been written with it.
+static bool takes_name_from_host(FunctionSet *set) {
+    if (!set->host || set->profile->write_count || strcmp(set->scratch.data, "main") != 0) {
+        return false;
+    }
+    FlatName *written = &set->host->name.flat->name;
+    written->text = set->host->info.name;
+    written->length = strlen(written->text);
+    set->host = NULL;
+    return true;
+}
+
 // Gives `name` the text in the scratch buffer, or else "TEXT [FILE:LINE]", "TEXT [FILE:LINE] #2".
 static void give_name(FunctionSet *set, TracedName *name, TracedFunction *function) {
     const QuernFunctionInfo *info = &function->info;
-    if (claim_name(set) > 1) {
+    if (!takes_name_from_host(set) && claim_name(set) > 1) {
         const char *slash = strrchr(info->file, '/');
         memcpy(tracer_buffer_push(&set->scratch, 2), " [", 2);
         tracer_escape(&set->scratch, slash ? slash + 1 : info->file);
@@ -141,11 +153,16 @@ TracedFunction *function_set_intern(FunctionSet *set, const QuernFunctionInfo *g
     index_costs(set, function);
 
     set->scratch.size = 0;
-    tracer_escape(&set->scratch, info.name);
+    tracer_escape(&set->scratch, info.is_host && !set->has_host ? "main" : info.name);
     give_name(set, &function->name, function);
     function->name.level = 1;
-    function->rules = tracer_options_match(set->options, info.name) |
-                      tracer_options_match(set->options, function->name.flat->name.text);
+    if (!info.is_host) {
+        function->rules = tracer_options_match(set->options, info.name) |
+                          tracer_options_match(set->options, function->name.flat->name.text);
+    } else if (!set->has_host) {
+        set->has_host = true;
+        set->host = strcmp(function->name.flat->name.text, "main") == 0 ? function : NULL;
+    }
     function->head = (QuernFunction){
         .id = set->descriptions.count,
         .counter_count = info.counter_count,

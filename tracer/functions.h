@@ -43,13 +43,15 @@ typedef struct {
     TracerArena arena;
     TracerTable descriptions, taken_names;
     TracerBuffer scratch;
+    TracedFunction *host; // While it holds the name "main" and could still give it up.
+    bool has_host;
 } FunctionSet;
 
 static inline TracedFunction *traced(QuernFunction *function) {
     return (TracedFunction *)function;
 }
 
-TracedFunction *function_set_intern(FunctionSet *set, const QuernFunctionInfo *info);
+TracedFunction *function_set_intern(FunctionSet *set, const QuernFunctionInfo *given);
 // The name for the next re-entry of a function that calls back.
 TracedName *function_set_deeper_name(FunctionSet *set, TracedName *name);
 void function_set_free(FunctionSet *set);

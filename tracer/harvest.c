@@ -49,11 +49,10 @@ static FlatRow *incoming_row(FlatProfile *profile, NodeDetails *details) {
     return details->incoming_row;
 }
 
-static void add_time(uint64_t *costs, QuernEvent event, uint64_t nanoseconds) {
+static void add_time(uint64_t *costs, QuernLocation location, uint64_t nanoseconds) {
     costs[QUERN_NS] += nanoseconds;
-    if (event != QUERN_NS) {
-        costs[event] += nanoseconds;
-    }
+    costs[location.event] += location.event == QUERN_NS ? 0 : nanoseconds;
+    costs[location.layer] += location.layer == QUERN_NS ? 0 : nanoseconds;
 }
 
 static uint64_t *sums_of(QuernTracer *tracer, TracedName *name) {
@@ -236,9 +235,13 @@ static void take_samples(QuernTracer *tracer, Level *level) {
     for (const TimeSample *sample = details->samples; sample && level->collects;
          sample = sample->next) {
         FlatRow *row = cost_row(tracer->profile, details->name, sample->location.line);
-        add_time(flat_profile_open(tracer->profile, row), sample->location.event,
-                 sample->nanoseconds);
-        add_time(level->inclusive, sample->location.event, sample->nanoseconds);
+        uint64_t *costs = flat_profile_open(tracer->profile, row);
+        add_time(costs, sample->location, sample->nanoseconds);
+        add_time(level->inclusive, sample->location, sample->nanoseconds);
+        if (tracer->options->stacks) {
+            costs[tracer->first_stack_event + STACK_SAMPLES] += sample->count;
+            level->inclusive[tracer->first_stack_event + STACK_SAMPLES] += sample->count;
+        }
     }
     details->samples = NULL;
 }
@@ -378,7 +381,7 @@ void harvest_counts(QuernTracer *tracer, bool last) {
     }
     timing_attach_samples(tracer);
     walk(tracer);
-    timing_clear_samples(&tracer->timing);
+    timing_clear_samples(tracer);
     for (; harvest->summed; harvest->summed = harvest->summed->next_summed) {
         write_sums(tracer->profile, harvest->summed);
     }
@@ -389,7 +392,7 @@ static void charge_path(FlatProfile *profile, QuernLocation location, uint64_t n
     NodeDetails *details = details_of(location.node);
     FlatRow *row = cost_row(profile, details->name, location.line);
     for (; row; details = details_of(details->parent)) {
-        add_time(flat_profile_open(profile, row), location.event, nanoseconds);
+        add_time(flat_profile_open(profile, row), location, nanoseconds);
         row = incoming_row(profile, details);
     }
 }

@@ -36,6 +36,8 @@ struct QuernOptions {
     bool instrument_at_start;
     OptionRule *rules; // In the order given.
 
+    const struct StackHooks *stacks; // Set by --native.
+
     bool dump_instructions;
     bool collect_jumps;
     bool separate_threads;

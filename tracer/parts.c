@@ -30,6 +30,14 @@ static void end_work(QuernTracer *tracer, int saved_errno) {
     errno = saved_errno;
 }
 
+// While instrumentation is off, the runtime's countdown is too high to run out.
+void tracer_restart_countdown(QuernTracer *tracer) {
+    tracer->held_blocks_left = quern_block_interval(tracer);
+    if (tracer->runtime.blocks_left) {
+        *tracer->runtime.blocks_left = tracer->instrumented ? tracer->held_blocks_left : INT64_MAX;
+    }
+}
+
 static bool write_part(QuernTracer *tracer, const char *trigger, const char *label, bool last,
                        QuernError *error) {
     harvest_unsampled_time(tracer);
@@ -68,6 +76,7 @@ bool tracer_dump(QuernTracer *tracer, const char *trigger, const char *label, Qu
         return tracer_fail(error, "this process is no longer traced");
     }
     bool written = write_part(tracer, trigger, label, false, error);
+    tracer_restart_countdown(tracer);
     end_work(tracer, saved_errno);
     return written;
 }
@@ -91,6 +100,7 @@ void tracer_zero(QuernTracer *tracer) {
     if (begin_work(tracer, false, &saved_errno)) {
         harvest_unsampled_time(tracer);
         flat_profile_clear(tracer->profile);
+        tracer_restart_countdown(tracer);
         tracer->part_first_block = tracer->harvest.blocks;
         end_work(tracer, saved_errno);
     }
@@ -99,6 +109,12 @@ void tracer_zero(QuernTracer *tracer) {
 void tracer_set_mode(QuernTracer *tracer, bool instrumented, bool collecting) {
     int saved_errno;
     if (begin_work(tracer, false, &saved_errno)) {
+        uint64_t *blocks_left = tracer->runtime.blocks_left;
+        if (blocks_left && instrumented != tracer->instrumented) {
+            uint64_t held = tracer->held_blocks_left;
+            tracer->held_blocks_left = *blocks_left;
+            *blocks_left = instrumented ? held : INT64_MAX;
+        }
         tracer->instrumented = instrumented;
         tracer->collecting = collecting;
         end_work(tracer, saved_errno);
@@ -113,7 +129,11 @@ void quern_interval_elapsed(QuernTracer *tracer) {
     if (tracer->instrumented) {
         char trigger[48];
         snprintf(trigger, sizeof trigger, "--dump-every-bb=%" PRIu64, quern_block_interval(tracer));
+        // Here the runtime restarts its own countdown, before or after.
+        uint64_t *blocks_left = tracer->runtime.blocks_left;
+        tracer->runtime.blocks_left = NULL;
         tracer_dump(tracer, trigger, NULL, NULL);
+        tracer->runtime.blocks_left = blocks_left;
     }
 }
 
@@ -134,6 +154,10 @@ void quern_watched_entering(QuernTracer *tracer, QuernFunction *function) {
     } else if (watched->rules & RULE_ZERO_BEFORE) {
         tracer_zero(tracer);
     }
+}
+
+void quern_watched_suspended(QuernFunction *function, bool suspended) {
+    traced(function)->activations += suspended ? -1 : 1;
 }
 
 void quern_watched_left(QuernTracer *tracer, QuernFunction *function) {

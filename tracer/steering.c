@@ -1,7 +1,6 @@
 // The tracer's side of `quern top` and `quern control`.
 #include "tracer/tracer.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 // More locations than this are moved out of the sample table at the next safe point.
@@ -53,19 +52,6 @@ void steering_publish_status(QuernTracer *tracer) {
     live_publish_status(&tracer->live, status);
 }
 
-// There no count is half made, so the handler itself may harvest.
-static bool waits_in_system_call(const ucontext_t *context) {
-#ifdef __x86_64__
-    // `syscall` is two bytes long and leaves its end in rcx. A call to be restarted is rewound.
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] + 2 ||
-           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
-#else
-    (void)context;
-    return false;
-#endif
-}
-
 void steering_poll(QuernTracer *tracer, const void *signal_context) {
     steering_publish_status(tracer);
     if (!tracer->runtime.request_safe_point ||
@@ -73,7 +59,7 @@ void steering_poll(QuernTracer *tracer, const void *signal_context) {
         return;
     }
     tracer->wants_safe_point = true;
-    if (waits_in_system_call(signal_context)) {
+    if (tracer_waits_in_system_call(signal_context)) {
         tracer->harvest.in_handler = true;
         quern_safe_point(tracer);
         tracer->harvest.in_handler = false;

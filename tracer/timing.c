@@ -81,21 +81,25 @@ void timing_resume(QuernTracer *tracer) {
     timing->accounted_until = now;
 }
 
-static TimeSample *sample_at(Timing *timing, QuernLocation location) {
-    uint64_t hash = tracer_hash(0, (uintptr_t)location.node);
+static TimeSample *sample_at(QuernTracer *tracer, QuernLocation location) {
+    Timing *timing = &tracer->timing;
+    const NativeStack *stack = tracer->options->stacks ? tracer->options->stacks->capture() : NULL;
+    uint64_t hash = tracer_hash(tracer_hash(0, (uintptr_t)stack), (uintptr_t)location.node);
     hash = tracer_hash(hash, (uintptr_t)location.callee);
     hash = tracer_hash(hash, (uint64_t)location.event << 32 | location.line);
     for (TracerLink *link = tracer_table_chain(&timing->table, hash); link; link = link->next) {
         TimeSample *sample = (TimeSample *)link;
         if (sample->location.node == location.node && sample->location.line == location.line &&
             sample->location.callee == location.callee &&
-            sample->location.event == location.event) {
+            sample->location.event == location.event && sample->location.layer == location.layer &&
+            sample->stack == stack) {
+            sample->count++;
             return sample;
         }
     }
     TimeSample *sample = tracer_arena_allocate(&timing->arena, sizeof *sample);
-    sample->location = location;
-    sample->next = timing->samples;
+    *sample =
+        (TimeSample){.location = location, .stack = stack, .count = 1, .next = timing->samples};
     timing->samples = sample;
     tracer_table_insert(&timing->table, &sample->link, hash);
     return sample;
@@ -113,7 +117,7 @@ static void take_sample(QuernTracer *tracer, const void *signal_context) {
         set_period(timing, LATE_PERIOD_NS);
     }
     uint64_t now = advance_clock(tracer);
-    const Span *span = innermost_span(timing);
+    Span *span = innermost_span(timing);
     QuernLocation location = {.node = tracer->tree.root, .event = QUERN_NS};
     if (span) {
         location.node = span->node;
@@ -126,9 +130,17 @@ static void take_sample(QuernTracer *tracer, const void *signal_context) {
     }
     if (!span) {
         uint64_t *unsampled = &timing->unsampled[tracer_mode(tracer)].nanoseconds;
-        timing->last_sample = sample_at(timing, location);
+        timing->last_sample = sample_at(tracer, location);
         timing->last_sample->nanoseconds += *unsampled;
         *unsampled = 0;
+    } else if (tracer->options->stacks) {
+        // The node's time stays exact. Its samples only divide it among the C functions below.
+        uint64_t earlier = context_take_added(&tracer->tree, span->node, span->event, INT64_MAX);
+        if (span->event != QUERN_NS) {
+            context_take_added(&tracer->tree, span->node, QUERN_NS, (int64_t)earlier);
+        }
+        sample_at(tracer, location)->nanoseconds += earlier + span->own;
+        span->own = 0;
     }
     steering_publish_sample(tracer, location, now - timing->last_tick);
     timing->last_tick = now;
@@ -147,7 +159,7 @@ static void on_tick(int signal, siginfo_t *information, void *signal_context) {
         take_sample(tracer, signal_context);
     }
     steering_poll(tracer, signal_context);
-    tracer_leave(tracer);
+    tracer_leave_handler(tracer, signal_context);
     errno = saved_errno;
 }
 
@@ -200,6 +212,9 @@ void timing_attach_samples(QuernTracer *tracer) {
                 quern_call_from_line(tracer, location->node, location->line, location->callee, 0);
             location->line = 0;
         }
+        if (sample->stack) {
+            tracer->options->stacks->descend(tracer, sample->stack, location);
+        }
         context_mark(location->node);
         sample->next = details_of(location->node)->samples;
         details_of(location->node)->samples = sample;
@@ -211,13 +226,20 @@ void timing_attach_samples(QuernTracer *tracer) {
     }
 }
 
-void timing_clear_samples(Timing *timing) {
+void timing_clear_samples(QuernTracer *tracer) {
+    Timing *timing = &tracer->timing;
+    if (tracer->options->stacks) {
+        tracer->options->stacks->clear();
+    }
     tracer_table_free(&timing->table);
     tracer_arena_free(&timing->arena);
     timing->samples = timing->last_sample = NULL;
 }
 
-void timing_free(Timing *timing) {
-    timing_clear_samples(timing);
-    tracer_buffer_free(&timing->spans);
+void timing_free(QuernTracer *tracer) {
+    timing_clear_samples(tracer);
+    tracer_buffer_free(&tracer->timing.spans);
+    if (tracer->options->stacks) {
+        tracer->options->stacks->release();
+    }
 }

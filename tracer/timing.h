@@ -18,7 +18,8 @@ typedef enum { MODE_NOT_COLLECTING, MODE_COLLECTING, MODE_NOT_INSTRUMENTED, MODE
 typedef struct TimeSample {
     TracerLink link;
     QuernLocation location;
-    uint64_t nanoseconds;
+    const struct NativeStack *stack;
+    uint64_t nanoseconds, count;
     struct TimeSample *next; // Of all samples; during a harvest, of the node's.
 } TimeSample;
 
@@ -48,7 +49,7 @@ typedef struct {
 
 bool timing_start(QuernTracer *tracer, QuernError *error);
 void timing_stop(QuernTracer *tracer);
-void timing_free(Timing *timing);
+void timing_free(QuernTracer *tracer);
 
 // Bracket the tracer's own work.
 void timing_pause(QuernTracer *tracer);
@@ -56,4 +57,4 @@ void timing_resume(QuernTracer *tracer);
 
 // Hands the samples to their nodes, for a harvest; then frees them.
 void timing_attach_samples(QuernTracer *tracer);
-void timing_clear_samples(Timing *timing);
+void timing_clear_samples(QuernTracer *tracer);

@@ -22,15 +22,22 @@ static const QuernEventName standard_events[QUERN_STANDARD_EVENTS] = {
     [QUERN_REALLOC_BYTES] = {"ReallocBytes", "Bytes copied by growths"},
 };
 
-static FlatProfile *new_profile(TracerArena *arena, const QuernRuntime *runtime) {
-    size_t count = QUERN_STANDARD_EVENTS + runtime->event_count;
-    QuernEventName *events = tracer_arena_allocate(arena, count * sizeof *events);
-    for (size_t event = 0; event < count; event++) {
-        events[event] = event < QUERN_STANDARD_EVENTS
-                            ? standard_events[event]
-                            : runtime->events[event - QUERN_STANDARD_EVENTS];
+static const QuernEventName stack_events[STACK_EVENTS] = {
+    [STACK_GENERATED_NS] = {"GeneratedNs", "Time in generated code (ns)"},
+    [STACK_INTERPRETER_NS] = {"InterpreterNs", "Time in the interpreter (ns)"},
+    [STACK_SAMPLES] = {"Samples", "Samples taken"},
+};
+
+static FlatProfile *new_profile(QuernTracer *tracer) {
+    size_t first = tracer->first_stack_event = QUERN_STANDARD_EVENTS + tracer->runtime.event_count;
+    QuernEventName *events =
+        tracer_arena_allocate(&tracer->functions.arena, (first + STACK_EVENTS) * sizeof *events);
+    memcpy(events, standard_events, sizeof standard_events);
+    for (size_t event = QUERN_STANDARD_EVENTS; event < first; event++) {
+        events[event] = tracer->runtime.events[event - QUERN_STANDARD_EVENTS];
     }
-    return flat_profile_new(events, count, false);
+    memcpy(events + first, stack_events, sizeof stack_events);
+    return flat_profile_new(events, first + (tracer->options->stacks ? STACK_EVENTS : 0), false);
 }
 
 static QuernTracer *new_tracer(const QuernOptions *options, const QuernRuntime *runtime) {
@@ -46,11 +53,12 @@ static QuernTracer *new_tracer(const QuernOptions *options, const QuernRuntime *
     }
     tracer->runtime = *runtime;
     tracer->runtime.command = tracer_arena_string(arena, runtime->command ? runtime->command : "");
-    tracer->profile = new_profile(arena, runtime);
+    tracer->profile = new_profile(tracer);
     tracer->scratch_costs =
         tracer_arena_allocate(arena, tracer->profile->event_count * sizeof(uint64_t));
     tracer->functions.options = tracer->options;
     tracer->functions.profile = tracer->profile;
+    tracer_restart_countdown(tracer);
     context_tree_start(&tracer->tree);
     return tracer;
 }
@@ -63,7 +71,7 @@ static void free_tracer(QuernTracer *tracer) {
     }
     live_publisher_close(&tracer->live);
     tracer_buffer_free(&tracer->unpublished);
-    timing_free(&tracer->timing);
+    timing_free(tracer);
     harvest_free(&tracer->harvest);
     context_tree_free(&tracer->tree);
     function_set_free(&tracer->functions);

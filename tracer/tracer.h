@@ -5,6 +5,7 @@
 #include "tracer/harvest.h"
 #include "tracer/live/publisher.h"
 #include "tracer/output.h"
+#include "tracer/stacks.h"
 #include "tracer/timing.h"
 
 #include <stdatomic.h>
@@ -27,7 +28,9 @@ struct QuernTracer {
     FlatProfile *profile;
     uint64_t *scratch_costs;
     TraceOutput *output;
+    QuernEvent first_stack_event;
     uint64_t part_first_block;
+    uint64_t held_blocks_left; // The runtime's countdown, while instrumentation is off.
     FunctionSet functions;
     Harvest harvest;
     Timing timing;
@@ -37,6 +40,7 @@ struct QuernTracer {
     TracerBuffer unpublished;
 
     bool closes_on_signals;
+    unsigned end_delays;
     void (*report)(const QuernSummary *summary, const QuernError *error);
     bool failed;
     QuernError error;
@@ -70,6 +74,11 @@ static inline void tracer_leave(QuernTracer *tracer) {
     }
 }
 
+// tracer_leave() for a signal handler.
+void tracer_leave_handler(QuernTracer *tracer, const void *signal_context);
+// There no count is half made and no lock is held, so the handler itself may harvest.
+bool tracer_waits_in_system_call(const void *signal_context);
+
 // ---- parts.c: each does nothing in a forked child, or once the tracer has finished ----
 
 bool tracer_dump(QuernTracer *tracer, const char *trigger, const char *label, QuernError *error);
@@ -77,6 +86,8 @@ void tracer_zero(QuernTracer *tracer);
 void tracer_set_mode(QuernTracer *tracer, bool instrumented, bool collecting);
 // Writes the last part and fills in the summary. Frees nothing that the runtime may still use.
 void tracer_finish(QuernTracer *tracer);
+
+void tracer_restart_countdown(QuernTracer *tracer);
 
 // ---- steering.c ----
 

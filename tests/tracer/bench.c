@@ -71,9 +71,9 @@ static void define_functions(void) {
     for (int index = 0; index < FUNCTIONS; index++) {
         char name[32];
         snprintf(name, sizeof name, "Module.function%d", index);
-        functions[index] =
-            quern_function(tracer, &(QuernFunctionInfo){name, "bench.src", "", 1, COUNTERS, costs,
-                                                        COUNTERS * 2, site_lines, SITES, false});
+        functions[index] = quern_function(
+            tracer, &(QuernFunctionInfo){name, "bench.src", "", 1, COUNTERS, costs, COUNTERS * 2,
+                                         site_lines, SITES, false, false});
     }
     current = quern_call_from_line(tracer, quern_root(tracer), 0, functions[0], 1);
 }
@@ -117,10 +117,11 @@ static void measure_hot_calls(void) {
     MEASURE("quern_call_from_line", ROUNDS,
             quern_call_from_line(tracer, node, round % 8, functions[9], 1));
     MEASURE("quern_add", ROUNDS, quern_add(tracer, node, round % 8, QUERN_BYTES, 16));
-    MEASURE("quern_rebase, same caller", ROUNDS,
-            quern_rebase(tracer, frame, callers[0], callers[0]));
+    QuernCallPlace place = {true, 0};
+    MEASURE("quern_reenter", ROUNDS,
+            quern_reenter(tracer, callers[round % 2], place, functions[2]));
     MEASURE("quern_rebase, two callers in turn", ROUNDS,
-            frame = quern_rebase(tracer, frame, callers[round % 2], callers[1 - round % 2]));
+            frame = quern_rebase(tracer, frame, callers[round % 2], callers[1 - round % 2], place));
     MEASURE("span", ROUNDS / 10,
             (quern_span_begin(tracer, node, QUERN_MINOR_NS), quern_span_end(tracer)));
     MEASURE("quern_toggle_collect", ROUNDS / 100, (node->counters[0]++, quern_toggle_collect()));

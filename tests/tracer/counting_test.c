@@ -160,6 +160,8 @@ static void a_withheld_cost_can_be_taken_back_exactly(void **state) {
     assert_int_equal(self_cost(load("out"), "main", 12, QUERN_OPS), 1);
 }
 
+static const QuernCallPlace first_site = {true, 0};
+
 static void a_coroutine_costs_whoever_resumes_it(void **state) {
     (void)state;
     toy_open("", UNSAMPLED);
@@ -172,13 +174,13 @@ static void a_coroutine_costs_whoever_resumes_it(void **state) {
     toy.depth = 1;
     quern_dump();
     toy_call(toy_function("second"));
-    QuernNode *moved = quern_rebase(toy.tracer, suspended, first, toy_top());
+    QuernNode *moved = quern_rebase(toy.tracer, suspended, first, toy_top(), first_site);
     moved->counters[0] += 100;
     quern_dump();
-    assert_ptr_equal(quern_rebase(toy.tracer, moved, toy_top(), first), suspended);
+    assert_ptr_equal(quern_rebase(toy.tracer, moved, toy_top(), first, first_site), suspended);
     suspended->counters[0] += 7;
     quern_dump();
-    assert_ptr_equal(quern_rebase(toy.tracer, suspended, first, first), suspended);
+    assert_ptr_equal(quern_rebase(toy.tracer, suspended, first, first, first_site), suspended);
     suspended->counters[0] += 9;
     quern_dump();
     assert_int_equal(edge_cost(load("out.2"), "second", "body", QUERN_OPS), 100);
@@ -200,7 +202,7 @@ static void a_folded_frame_is_rebased_too(void **state) {
     QuernNode *suspended = toy_top();
     toy.depth = 1;
     toy_call(toy_function("resume"));
-    QuernNode *moved = quern_rebase(toy.tracer, suspended, old_resume, toy_top());
+    QuernNode *moved = quern_rebase(toy.tracer, suspended, old_resume, toy_top(), first_site);
     toy_call(toy_function("walk"));
     toy_call(toy_function("tail"));
     assert_ptr_equal(moved, toy_top());

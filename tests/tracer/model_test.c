@@ -79,7 +79,8 @@ static void define_function(int index) {
                               NULL,     1,
                               COUNTERS, model.costs[index],
                               COSTS,    model.site_lines[index],
-                              SITES,    index == 2 || index == 3};
+                              SITES,    index == 2 || index == 3,
+                              false};
     model.functions[index] = quern_function(toy.tracer, &info);
 }
 

@@ -164,7 +164,7 @@ QuernFunctionInfo toy_info(const char *name) {
                                             {1, 12, QUERN_OPS, 2, NULL, false},
                                             {1, 12, QUERN_BLOCKS, 1, NULL, false}};
     static const uint32_t site_lines[] = {13, 14};
-    return (QuernFunctionInfo){name, "toy.src", "", 10, 2, costs, 4, site_lines, 2, false};
+    return (QuernFunctionInfo){name, "toy.src", "", 10, 2, costs, 4, site_lines, 2, false, false};
 }
 
 QuernFunction *toy_function(const char *name) {

@@ -9,6 +9,7 @@ typedef struct Watch {
     QuernFunction *function;
     uint64_t session;
     size_t frame; // The offset of the header that it returns through.
+    bool suspended;
 } Watch;
 
 static inline void set_context(Vm *vm, QuernNode *context, uint32_t line) {
@@ -36,13 +37,25 @@ static void watch(Thread *thread, QuernFunction *function, FrameHeader *link) {
     }
     quern_watched_entering(tracing->tracer, function);
     Watch *added = must_have(malloc(sizeof *added));
-    *added = (Watch){thread->watches, function, tracing->session, frame};
+    *added = (Watch){thread->watches, function, tracing->session, frame, false};
     thread->watches = added;
     link->flags |= FRAME_WATCHED;
 }
 
+static void suspend_watches(const Thread *thread, bool suspended) {
+    const Tracing *tracing = thread->vm->tracing;
+    for (Watch *known = thread->watches; known; known = known->next) {
+        if (tracing && tracing->session == known->session && known->suspended != suspended) {
+            quern_watched_suspended(known->function, known->suspended = suspended);
+        }
+    }
+}
+
 void trace_end_watches(Thread *thread, const Value *lowest) {
     const Tracing *tracing = thread->vm->tracing;
+    if (thread->watches && thread->watches->suspended) {
+        suspend_watches(thread, false);
+    }
     while (thread->watches && thread->stack + thread->watches->frame >= lowest) {
         Watch ended = *thread->watches;
         free(thread->watches);
@@ -127,6 +140,17 @@ void trace_mark_frames(const Thread *thread, QuernNode *context) {
     }
 }
 
+static QuernCallPlace place_of_call(Thread *thread, const FrameHeader *link) {
+    Prototype *caller = frame_prototype(frame_below((const Value *)(link + 1)));
+    if (!caller) {
+        return (QuernCallPlace){0};
+    }
+    const Probe *probes = traced_prototype(thread->vm, caller)->probes;
+    return link->kind == FRAME_CALL
+               ? (QuernCallPlace){true, probes[link->caller_pc - caller->code].index}
+               : (QuernCallPlace){false, trace_line(caller, link->caller_pc)};
+}
+
 // Moves the contexts of all frames below the running context, outermost first.
 static void rebase(Thread *thread) {
     Vm *vm = thread->vm;
@@ -148,12 +172,11 @@ static void rebase(Thread *thread) {
         if (link->function == (Object *)vm->protector) {
             continue;
         }
-        if (!has_contexts) {
-            QuernFunction *function = traced_function(thread, link->function)->function;
-            context = quern_call_from_line(tracer, context, 0, function, 0);
-        } else if (old != old_caller) {
-            context = quern_rebase(tracer, old, old_caller, context);
-        }
+        QuernCallPlace place = place_of_call(thread, link);
+        context = has_contexts && (link->flags & FRAME_TAIL_CALLED)
+                      ? quern_rebase(tracer, old, old_caller, context, place)
+                      : quern_reenter(tracer, context, place,
+                                      traced_function(thread, link->function)->function);
     }
     links->count = 0;
     thread->context = context;
@@ -161,9 +184,12 @@ static void rebase(Thread *thread) {
 
 void trace_resume(Thread *thread) {
     Vm *vm = thread->vm;
-    if (thread->resumer_context != vm->context || thread->trace_epoch != vm->tracing->epoch) {
+    if (thread->resumer_context != vm->context || thread->trace_epoch < vm->tracing->session) {
         rebase(thread);
+    } else if (thread->trace_epoch != vm->tracing->epoch) {
+        trace_mark_frames(thread, thread->context);
     }
+    suspend_watches(thread, false);
     thread->resumer_context = vm->context;
     set_context(vm, thread->context, 0);
 }
@@ -173,6 +199,7 @@ void trace_suspend(Thread *thread, int status) {
     if (status > LUA_YIELD) {
         trace_unwind(thread, thread->stack + HEADER_SLOTS);
     }
+    suspend_watches(thread, true);
     thread->context = vm->context;
     thread->trace_epoch = vm->tracing->epoch;
     set_context(vm, thread->resumer_context, 0);

@@ -228,7 +228,11 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native) {
     dladdr((void *)native->function, &symbol);
     dladdr((void *)trace_describe_native, &own);
     char name[NAME_SIZE];
-    if (!find_name(vm, native, name)) {
+    bool is_named = find_name(vm, native, name);
+    bool is_host = !is_named && vm->context == quern_root(vm->tracing->tracer);
+    if (is_host) {
+        strcpy(name, "(host)");
+    } else if (!is_named) {
         invent_name(thread, native, &symbol, name);
         traced->is_anonymous = true;
         shared->traced = traced;
@@ -238,6 +242,7 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native) {
                  &(QuernFunctionInfo){.name = name,
                                       .file = "[C]",
                                       .object = is_module ? symbol.dli_fname : NULL,
-                                      .calls_back = true});
+                                      .calls_back = true,
+                                      .is_host = is_host});
     return traced;
 }

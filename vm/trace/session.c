@@ -55,6 +55,7 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
         {"SurvivedBytes", "Bytes allocated here that a collection found alive (sampled)"},
         {"PromotedBytes", "Bytes allocated here that left the nursery (sampled)"},
     };
+    static const char *const interpreter[] = {"interpret", "drive", "frame_enter", NULL};
     Vm *vm = state->vm;
     if (vm->tracing || vm->level) {
         snprintf(error->message, sizeof error->message, "the state is %s",
@@ -68,7 +69,9 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
                                                      .data = vm,
                                                      .locate = locate,
                                                      .list_active = list_active,
-                                                     .request_safe_point = request_safe_point},
+                                                     .request_safe_point = request_safe_point,
+                                                     .blocks_left = &vm->blocks_left,
+                                                     .interpreter_functions = interpreter},
                                      error);
     if (!tracer) {
         return NULL;
@@ -76,7 +79,7 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
     Tracing *tracing = must_have(calloc(1, sizeof *tracing));
     tracing->tracer = tracer;
     tracing->session = tracing->epoch = vm->last_trace_epoch + 1;
-    vm->blocks_left = tracing->block_interval = quern_block_interval(tracer);
+    tracing->block_interval = quern_block_interval(tracer);
     trace_describe_runtime(tracing);
     jit_invalidate_all(vm);
     vm->line = 0;

@@ -92,6 +92,9 @@ typedef struct {
     // The function runs its callers' code (pcall, a sort, a resume). Entering it again further
     // down is not recursion: it gets a frame of its own, named "pcall'2".
     bool calls_back;
+    // The outermost frame, which is none of the guest's functions. No option matches it. It is
+    // written as "main", where KCachegrind opens, unless the guest has a main of its own.
+    bool is_host;
 } QuernFunctionInfo;
 
 typedef struct QuernEdge {
@@ -114,6 +117,7 @@ typedef struct {
     uint32_t line;         // 0 for the function's own line.
     QuernFunction *callee; // If set, the time lies in a call from `line` to this leaf.
     QuernEvent event;      // QUERN_NS, or the part of it that the time also counts as.
+    QuernEvent layer;      // Likewise, for a second division of the time by a runtime's own events.
 } QuernLocation;
 
 typedef struct {
@@ -130,6 +134,11 @@ typedef struct {
     // Called in a signal handler: asks for a call to quern_safe_point() soon. With NULL,
     // `quern control` can only ask for the status.
     void (*request_safe_point)(void *data);
+    // Optional: the runtime's countdown to quern_interval_elapsed(). The tracer restarts it with
+    // each part, and holds it while instrumentation is off.
+    uint64_t *blocks_left;
+    // Optional, and not copied: the C functions that run guest code, with NULL after the last.
+    const char *const *interpreter_functions;
 } QuernRuntime;
 
 // Checks that the output can be written, removes an earlier series of that name, starts sampling.
@@ -156,6 +165,11 @@ int quern_summary_format(const QuernSummary *summary, char *text, size_t size);
 // handled stay so. The runtime may put its own handler over one of these and restore it later.
 void quern_close_on_signals(QuernTracer *tracer,
                             void (*report)(const QuernSummary *summary, const QuernError *error));
+
+// For the runtime's own handlers that lack SA_RESTART, with their ucontext_t. If the signal came
+// together with a sample, the system call that it should have interrupted is about to be restarted;
+// this makes it fail with EINTR after all.
+void quern_interrupt_system_call(void *signal_context);
 
 // Serves `quern control`. Call it where a dump could be taken; it is cheap if nothing waits.
 void quern_safe_point(QuernTracer *tracer);
@@ -195,12 +209,21 @@ QuernNode *quern_call_from_line(QuernTracer *tracer, QuernNode *caller, uint32_t
 // Brackets each activation of a watched function; `entering` comes before its call is counted.
 void quern_watched_entering(QuernTracer *tracer, QuernFunction *function);
 void quern_watched_left(QuernTracer *tracer, QuernFunction *function);
+// While its coroutine is suspended, an activation does not make later ones recursive.
+void quern_watched_suspended(QuernFunction *function, bool suspended);
 
-// For a coroutine that is resumed from another context: `node` was reached from `old_caller` by a
-// call and any tail calls. Returns what the same steps reach from `new_caller`, counts no call,
-// and marks all nodes on the way active.
+typedef struct {
+    bool is_site;
+    uint32_t number; // Of the site, or else of the line.
+} QuernCallPlace;
+
+// For each frame of a coroutine that is resumed from another context, outermost first: returns the
+// frame's new context and marks it active, but counts no call.
+QuernNode *quern_reenter(QuernTracer *tracer, QuernNode *caller, QuernCallPlace place,
+                         QuernFunction *callee);
+// The same for a frame that got from `old_caller` to `node` by a call and then tail calls.
 QuernNode *quern_rebase(QuernTracer *tracer, QuernNode *node, QuernNode *old_caller,
-                        QuernNode *new_caller);
+                        QuernNode *new_caller, QuernCallPlace place);
 
 // Says that a node will be counted in although no call to it was counted since the last dump.
 void quern_mark_active(QuernTracer *tracer, QuernNode *node);
