@@ -2,6 +2,9 @@
 #include "tracer/tracer.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -25,12 +28,34 @@ static Span *innermost_span(const Timing *timing) {
     return timing->spans.size ? (Span *)(timing->spans.data + timing->spans.size) - 1 : NULL;
 }
 
+// How long the thread has waited for a processor since the last call; 0 if the kernel does not say.
+static uint64_t take_queue_time(Timing *timing) {
+    char text[80] = "";
+    int saved_errno = errno;
+    int descriptor = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    if (descriptor >= 0) {
+        (void)!read(descriptor, text, sizeof text - 1);
+        close(descriptor);
+    }
+    uint64_t total = strtoull(strchrnul(text, ' '), NULL, 10), before = timing->queue_time;
+    errno = saved_errno;
+    timing->queue_time = total > before ? total : before;
+    return timing->queue_time - before;
+}
+
 static uint64_t advance_clock(QuernTracer *tracer) {
     Timing *timing = &tracer->timing;
-    uint64_t now = live_clock();
+    uint64_t now = live_clock(), elapsed = now - timing->accounted_until;
+    // A late tick suggests that other programs had the processor. Their time would all land on
+    // whatever line they happened to interrupt.
+    if (tracer->runtime.locate && elapsed > (uint64_t)timing->period * 3 / 2) {
+        uint64_t queued = take_queue_time(timing);
+        queued = queued < elapsed - timing->period ? queued : elapsed - timing->period;
+        elapsed -= queued;
+        timing->last_tick += queued;
+    }
     Span *span = innermost_span(timing);
-    *(span ? &span->own : &timing->unsampled[tracer_mode(tracer)].nanoseconds) +=
-        now - timing->accounted_until;
+    *(span ? &span->own : &timing->unsampled[tracer_mode(tracer)].nanoseconds) += elapsed;
     return timing->accounted_until = now;
 }
 
@@ -183,6 +208,7 @@ bool timing_start(QuernTracer *tracer, QuernError *error) {
         pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
         set_period(timing, tracer->runtime.locate ? EARLY_PERIOD_NS : POLL_PERIOD_NS);
     }
+    take_queue_time(timing);
     timing->accounted_until = timing->last_tick = live_clock();
     return true;
 }

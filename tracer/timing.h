@@ -1,5 +1,5 @@
 // Time: every nanosecond of the program goes either to the innermost open span or to the next
-// sample. Time inside the tracer's dumps goes nowhere.
+// sample. Time inside the tracer's dumps, or spent waiting for a processor, goes nowhere.
 //
 // The signal handler does nothing while the tracer is busy, and changes nothing that code outside
 // tracer_enter() reads. So it keeps its samples in a table of their own until a harvest.
@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     uint64_t accounted_until;
     uint64_t last_tick;
+    uint64_t queue_time;
     UnsampledTime unsampled[MODE_COUNT];
     TracerBuffer spans;
     TracerArena arena;

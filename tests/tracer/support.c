@@ -89,10 +89,14 @@ const char *command_output(const char *command) {
     return text;
 }
 
-uint64_t now_ns(void) {
+static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+uint64_t now_ns(void) {
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static void locate(void *data, const void *signal_context, QuernLocation *location) {
@@ -200,6 +204,7 @@ void toy_return(void) {
 }
 
 void toy_spin(uint64_t nanoseconds) {
-    for (uint64_t end = now_ns() + nanoseconds; now_ns() < end;) {
+    for (uint64_t end = read_clock(CLOCK_THREAD_CPUTIME_ID) + nanoseconds;
+         read_clock(CLOCK_THREAD_CPUTIME_ID) < end;) {
     }
 }
