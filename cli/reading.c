@@ -38,8 +38,8 @@ static void show_progress(const char *path, uint64_t done, uint64_t size) {
     }
     due = now + 0.1;
     char *name = text_escaped(basename(path), ESCAPE_CONTROLS);
-    fprintf(stderr, "\r\033[KReading %.*s: %sB", (int)text_fitting(name, 40), name,
-            format_brief(done, false).text);
+    fprintf(stderr, "\r\033[KReading %.*s: %s", (int)text_fitting(name, 40), name,
+            format_bytes(done).text);
     if (size) {
         fprintf(stderr, " (%.0f%%)", 100 * cost_share(done, size));
     }

@@ -9,6 +9,7 @@ enum {
     BY_OBJECT = GROUP_OBJECTS,
     BY_CLASS,
     BY_LAYER,
+    BY_LINE,
     BY_PART,
     BY_THREAD
 };
@@ -34,6 +35,7 @@ static bool choose_view(Settings *settings) {
         [VIEW_TREE] = settings->tree || options->inverted,
         [VIEW_NEIGHBOURS] = settings->callers.count || settings->callees.count,
         [VIEW_CAUSES] = settings->causes,
+        [VIEW_LINES] = settings->by == BY_LINE,
         [VIEW_SOURCE] = settings->source,
         [VIEW_MACHINE_CODE] = settings->machine_code,
         [VIEW_CLASSES] = settings->by == BY_CLASS && !settings->expand,
@@ -71,9 +73,9 @@ static int run(Reading *reading, void *data) {
         return usage_error(&reading->syntax, "--expand needs --by=file, --by=object or --by=class");
     }
     reading->options.slices = options->view == VIEW_PARTS || options->view == VIEW_THREADS;
-    reading->options.detail = settings->machine_code ? DETAIL_ADDRESSES
-                              : settings->source     ? DETAIL_LINES
-                                                     : DETAIL_FUNCTIONS;
+    reading->options.detail = settings->machine_code                        ? DETAIL_ADDRESSES
+                              : settings->source || settings->by == BY_LINE ? DETAIL_LINES
+                                                                            : DETAIL_FUNCTIONS;
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
     if (!profile) {
         return reading_failed(reading);
@@ -99,8 +101,8 @@ int command_report(int count, char **arguments) {
         {"sort", 0, ARGUMENT_CHOICE, &settings.order, "self|inclusive|calls|name",
          "the order of the functions"},
         {"inclusive", 0, ARGUMENT_FLAG, &settings.inclusive, NULL, "the same as --sort=inclusive"},
-        {"by", 0, ARGUMENT_CHOICE, &settings.by, "function|file|object|class|layer|part|thread",
-         "what a row stands for"},
+        {"by", 0, ARGUMENT_CHOICE, &settings.by,
+         "function|file|object|class|layer|line|part|thread", "what a row stands for"},
         {"expand", 0, ARGUMENT_FLAG, &settings.expand, NULL,
          "list the functions of each file, object or class"},
         {"tree", 0, ARGUMENT_FLAG, &settings.tree, NULL, "the call tree"},

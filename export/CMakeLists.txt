@@ -14,7 +14,7 @@ add_library(quern-export STATIC
   # Views
   assets.S call_graph.c colors.c diff_graph.c diff_report.c drawing.c flame.c html.c json.c merge.c
   object_code.c report.c report_calls.c report_code.c report_flat.c report_groups.c
-  report_source.c report_summary.c sheet.c)
+  report_lines.c report_source.c report_summary.c sheet.c)
 target_link_libraries(quern-export
   PUBLIC m PRIVATE quern PkgConfig::EXPORT_LIBRARIES Zydis::Zydis ZLIB::ZLIB)
 

@@ -80,7 +80,7 @@ static void write_causing_lines(const CallGraph *graph, const ModelEdge *edge, F
         if (site->function != edge->caller || site->target != edge->callee || !site->line) {
             continue;
         }
-        fputs(written ? ", " : "<br align=\"left\"/>  <i>line ", stream);
+        fputs(written ? ", " : "<br align=\"left\"/>" LABEL_INDENT "<i>line ", stream);
         if (written++ == LINES_PER_LINK) {
             fputs("…", stream);
         } else if (site->file == model->functions.items[edge->caller].file) {
@@ -99,12 +99,13 @@ static void describe_link(const CallGraph *graph, const PictureLink *link, LinkL
     const Analysis *analysis = graph->analysis;
     const ModelEdge *edge = link->edge == NO_ID ? NULL : &analysis->model->edges.items[link->edge];
     look->emphasis = cost_share(link->cost, analysis->total);
-    fputs("  ", look->lines);
+    fputs(LABEL_INDENT, look->lines);
     if (link->kind != LINK_RECURSION) {
         write_cost(graph, look->lines, link->cost);
     }
     if (edge && (edge->calls > 1 || (edge->calls && link->kind == LINK_RECURSION))) {
-        fprintf(look->lines, "%s%s×", link->kind == LINK_RECURSION ? "" : "<br align=\"left\"/>  ",
+        fprintf(look->lines, "%s%s×",
+                link->kind == LINK_RECURSION ? "" : "<br align=\"left\"/>" LABEL_INDENT,
                 format_calls(edge->calls).text);
     }
     if (edge && analysis->classes.named[edge->callee] != NO_CLASS) {
@@ -128,7 +129,7 @@ static void write_class_row(const CallGraph *graph, FILE *rows, ClassId class_id
     int width = (int)fmax(1, fmin(1, share) * BAR_POINTS);
     fprintf(rows,
             "<tr><td bgcolor=\"%s\" width=\"14\" height=\"14\" fixedsize=\"true\"></td>"
-            "<td align=\"left\"> ",
+            "<td align=\"left\">" LABEL_INDENT,
             color);
     text_write(rows, class_title(analysis->rules, class_id), ESCAPE_GRAPHVIZ);
     fputs(" </td><td align=\"right\"><b>", rows);

@@ -101,14 +101,15 @@ static ClassId split_function(const Analysis *analysis, const Id *events, Id fun
     return largest;
 }
 
-// Marks the named functions and all that they reach. That is little of most graphs, and the rest
-// can only be the program's own code.
-static bool *find_classed(const Analysis *analysis) {
+// Marks the functions that are named for a class, or with NO_CLASS for any, and all that they
+// reach. That is little of most graphs, and the rest can only be the program's own code.
+static bool *find_classed(const Analysis *analysis, ClassId from) {
     const Model *model = analysis->model;
     bool *classed = export_zeroed(model->functions.count, sizeof *classed);
     for (size_t rank = 0; rank < model->functions.count; rank++) {
         Id function = analysis->order[rank];
-        classed[function] |= analysis->classes.named[function] != NO_CLASS;
+        ClassId named = analysis->classes.named[function];
+        classed[function] |= from == NO_CLASS ? named != NO_CLASS : named == from;
         if (classed[function]) {
             FOR_EDGES(edge, analysis->callees, function) {
                 classed[model->edges.items[*edge].callee] = true;
@@ -116,6 +117,23 @@ static bool *find_classed(const Analysis *analysis) {
         }
     }
     return classed;
+}
+
+static void name_classes(Analysis *analysis) {
+    const Model *model = analysis->model;
+    ClassId *named = analysis->classes.named;
+    for (Id function = 0; function < model->functions.count; function++) {
+        named[function] = class_of_name(analysis->rules, model->functions.items[function].name);
+    }
+    bool *in_minor = NULL;
+    for (Id function = 0; function < model->functions.count; function++) {
+        if (named[function] == CLASS_MAJOR &&
+            class_is_phase(analysis->rules, model->functions.items[function].name)) {
+            in_minor = in_minor ? in_minor : find_classed(analysis, CLASS_MINOR);
+            named[function] = in_minor[function] ? NO_CLASS : CLASS_MAJOR;
+        }
+    }
+    free(in_minor);
 }
 
 void analysis_split_classes(Analysis *analysis) {
@@ -128,11 +146,8 @@ void analysis_split_classes(Analysis *analysis) {
                             .named = export_zeroed(functions, sizeof(ClassId)),
                             .main = export_zeroed(functions, sizeof(ClassId)),
                             .mix = export_zeroed(functions * count, sizeof(float))};
-    for (Id function = 0; function < functions; function++) {
-        classes->named[function] =
-            class_of_name(analysis->rules, model->functions.items[function].name);
-    }
-    bool *classed = find_classed(analysis);
+    name_classes(analysis);
+    bool *classed = find_classed(analysis, NO_CLASS);
     for (Id function = 0; function < functions; function++) {
         classes->mix[function * count + CLASS_MUTATOR] = classed[function] ? 0 : 1;
     }
@@ -199,7 +214,7 @@ float *analysis_classes_below(const Analysis *analysis) {
     const Model *model = analysis->model;
     size_t count = analysis->classes.count, functions = model->functions.count;
     float *below = export_zeroed(functions * count, sizeof *below);
-    bool *wanted = find_classed(analysis);
+    bool *wanted = find_classed(analysis, NO_CLASS);
     for (size_t rank = functions; rank--;) {
         Id function = analysis->order[rank];
         if (!wanted[function] || analysis->flow.through[function] <= 0) {

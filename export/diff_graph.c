@@ -126,13 +126,13 @@ static void describe_link(const void *context, const PictureLink *link, Id calle
         look->color = color_of(change);
         look->emphasis = graph->scale > 0 ? weight_of(change) / graph->scale : 0;
         if (weight_of(change) > 0) {
-            fputs("  ", look->lines);
+            fputs(LABEL_INDENT, look->lines);
             write_amount(graph, look->lines, change.change);
             fputs("<br align=\"left\"/>", look->lines);
         }
     }
     if (calls) {
-        fprintf(look->lines, "  %s%s calls<br align=\"left\"/>", calls > 0 ? "+" : "",
+        fprintf(look->lines, LABEL_INDENT "%s%s calls<br align=\"left\"/>", calls > 0 ? "+" : "",
                 format_brief(calls, false).text);
     }
 }

@@ -160,7 +160,8 @@ static void write_functions(const Diff *diff, const DiffOptions *options, Page *
             "shifted: cost moved between the function and its callees, as inlining moves it.");
     }
     if (noisy) {
-        page_line(page, "noise: sampling alone could make a change of this size.");
+        page_line(page, "noise: sampling alone could make %s change of this size.",
+                  options->by_inclusive ? "an inclusive" : "a self");
     }
     free(ranked.items);
 }

@@ -134,7 +134,7 @@ static void add_link(Agraph_t *graph, Agnode_t **nodes, const Picture *picture,
     double emphasis = fmin(1, fmax(0, look.emphasis));
     set_markup(edge, "label", &label);
     set(edge, "color", look.color);
-    set_number(edge, "penwidth", 1 + 5 * emphasis);
+    set_number(edge, "penwidth", 1 + 3 * emphasis);
     set_number(edge, "weight", floor(1 + 20 * emphasis));
     set(edge, "tooltip",
         link->kind == LINK_INDIRECT    ? "through functions that are not drawn"

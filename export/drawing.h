@@ -38,6 +38,10 @@ bool draw_picture(const Analysis *analysis, const PictureOptions *options,
                   const DrawingStyle *style, const char *format, FILE *stream, Failure *failure);
 
 // For styles
+
+// Keeps a label off its arrow. SVG drops ordinary spaces.
+#define LABEL_INDENT "\u00a0\u00a0"
+
 void legend_line(FILE *rows, const char *text, bool is_title);
 
 // The call graph of one profile.

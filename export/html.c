@@ -193,8 +193,10 @@ static size_t write_profile(Page *page, const Analysis *analysis, const HtmlOpti
     write_classes(json, analysis);
     write_functions(json, analysis);
     Id event = analysis->event;
-    ReportOptions tables = {.view = VIEW_CAUSES, .events = {&event, 1, 1}, .threshold = 0.0005};
+    ReportOptions tables = {
+        .view = VIEW_CAUSES, .events = {&event, 1, 1}, .threshold = 0.0005, .without_source = true};
     report_causes(&(Report){analysis, &tables, page}, MAX_CAUSES);
+    report_survivors(&(Report){analysis, &tables, page}, MAX_CAUSES);
     report_parts(&(Report){analysis, &tables, page});
     return write_sources(json, analysis, options);
 }

@@ -215,3 +215,10 @@ const char *name_of_path(const char *path) {
     }
     return last;
 }
+
+char *name_of_line(const char *path, uint32_t line) {
+    char *file = name_shortened(name_of_path(path), 28);
+    char *place = line ? export_format("%s:%u", file, line) : export_format("%s", file);
+    free(file);
+    return place;
+}

@@ -24,5 +24,7 @@ bool check_patterns(const Model *model, const TextList *patterns, Failure *failu
 // scopes go before the name itself is cut. The caller frees the result.
 char *name_shortened(const char *name, size_t width);
 
+// "file.c:12", short enough for a table. The caller frees it.
+char *name_of_line(const char *path, uint32_t line);
 // A path's last component; "" for the ways that producers say "unknown".
 const char *name_of_path(const char *path);

@@ -211,7 +211,7 @@ static Id add_site(Reader *reader, ModelSite site) {
     site.function = reader->function;
     site.file = reader->file;
     site.line = line <= MAX_LINE_NUMBER ? line : 0;
-    if (reader->options->detail == DETAIL_ADDRESSES) {
+    if (reader->detail == DETAIL_ADDRESSES) {
         site.address = reader->positions[reader->address_column];
     }
     return model_site(reader->model, site);
@@ -219,8 +219,8 @@ static Id add_site(Reader *reader, ModelSite site) {
 
 static bool keeps_calls_to(Reader *reader, Id callee) {
     const ReadOptions *options = reader->options;
-    if (options->detail != DETAIL_FUNCTIONS || !options->keeps_calls_to) {
-        return options->detail != DETAIL_FUNCTIONS;
+    if (reader->detail != DETAIL_FUNCTIONS || !options->keeps_calls_to) {
+        return reader->detail != DETAIL_FUNCTIONS;
     }
     while (reader->keeps_calls.count <= callee) {
         const char *name = reader->model->functions.items[reader->keeps_calls.count].name;
@@ -285,7 +285,7 @@ static inline const char *read_cost_line(Reader *reader, const char *line, Cost 
         for (size_t i = 0; i < count; i++) {
             reader->self_costs[i] += costs[i];
         }
-        if (reader->options->detail != DETAIL_FUNCTIONS) {
+        if (reader->detail != DETAIL_FUNCTIONS) {
             add_details(reader, costs, count);
         }
     }
@@ -367,7 +367,7 @@ static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
     if (!(at = read_number(reader, skip_blanks(at), &jump.count, '/'))) {
         return NULL;
     }
-    if (reader->options->detail != DETAIL_ADDRESSES) {
+    if (reader->detail != DETAIL_ADDRESSES) {
         return line_end(at);
     }
     if (kind == SITE_BRANCH) {
@@ -485,9 +485,8 @@ static const char *read_other_line(Reader *reader, const char *line) {
 
 static bool read_lines(Reader *reader, const char *at, const char *end) {
     Cost costs[MAX_EVENTS];
-    bool skims = reader->options->detail == DETAIL_FUNCTIONS;
     for (; at < end && !reader->finished; at++) {
-        if (skims && reader->function != NO_ID && !reader->call_line &&
+        if (reader->detail == DETAIL_FUNCTIONS && reader->function != NO_ID && !reader->call_line &&
             (at = skim_cost_lines(reader, at, end)) == end) {
             break;
         }
@@ -579,6 +578,7 @@ bool read_callgrind(Model *model, int descriptor, const char *path, const ReadOp
         .model = model,
         .options = options,
         .path = path,
+        .detail = options->detail,
         .failure = failure,
         .header = {model_text(model, path), none, none, .trigger = none},
         .position_count = 1,

@@ -3,6 +3,10 @@
 
 #include "export/model.h"
 
+// A part that has this event keeps its lines at any detail: every report names the survivors'
+// lines.
+#define SURVIVAL_EVENT "SurvivedBytes"
+
 // Positions take most of a file. A view that shows none does not pay for them.
 typedef enum { DETAIL_FUNCTIONS, DETAIL_LINES, DETAIL_ADDRESSES } ReadDetail;
 

@@ -59,6 +59,10 @@ bool reader_begin_body(Reader *reader) {
         if (reader->events[i] == NO_ID) {
             return reader_fail(reader, "more than %d different events", MAX_EVENTS);
         }
+        if (reader->detail == DETAIL_FUNCTIONS &&
+            strcmp(reader->event_names[i], SURVIVAL_EVENT) == 0) {
+            reader->detail = DETAIL_LINES;
+        }
     }
     if (known && (known != reader->event_count || known != model->events.count) &&
         !model->has_mixed_events) {

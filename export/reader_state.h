@@ -41,6 +41,7 @@ typedef struct {
 
     // The part being read.
     ModelPart header;
+    ReadDetail detail;
     uint64_t parts_seen, sample_period;
     Id part; // NO_ID if it is not wanted
     bool in_body, header_has_events, has_totals, has_summary, describes_caches, has_version;

@@ -81,6 +81,7 @@ static void write_view(const Report *report, const IdList *functions) {
         if (format == FORMAT_TEXT) {
             report_cycles(report);
             report_causes(report, CAUSES_IN_OVERVIEW);
+            report_survivors(report, CAUSES_IN_OVERVIEW);
         }
         break;
     case VIEW_GROUPS:
@@ -97,6 +98,12 @@ static void write_view(const Report *report, const IdList *functions) {
         break;
     case VIEW_CAUSES:
         report_causes(report, report_limit(report, USUAL_CAUSES));
+        if (format != FORMAT_CSV) {
+            report_survivors(report, report_limit(report, USUAL_CAUSES));
+        }
+        break;
+    case VIEW_LINES:
+        report_lines(report, functions);
         break;
     case VIEW_SOURCE:
         report_source(report, functions);

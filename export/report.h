@@ -1,6 +1,7 @@
 // `quern report`: the tables.
 #pragma once
 
+#include "export/reader.h"
 #include "export/reshape.h"
 #include "export/sheet.h"
 
@@ -9,6 +10,7 @@ typedef enum {
     VIEW_TREE,
     VIEW_NEIGHBOURS, // callers and callees
     VIEW_CAUSES,
+    VIEW_LINES,
     VIEW_SOURCE,
     VIEW_MACHINE_CODE,
     VIEW_CLASSES,
@@ -27,7 +29,7 @@ typedef struct {
     // What the model's functions stand for; in VIEW_GROUPS, what they are listed under, with
     // GROUP_NOTHING for the classes.
     Grouping grouping;
-    bool inverted, hide_callers, hide_callees;
+    bool without_source, inverted, hide_callers, hide_callees;
     TextList functions;        // patterns for the functions that a view is about
     TextList include, exclude; // patterns for name, file or object
     TextList source_folders;
@@ -68,6 +70,8 @@ void report_layers(const Report *report, const IdList *functions);
 void report_cycles(const Report *report);
 void report_classes(const Report *report);
 void report_causes(const Report *report, size_t limit);
+void report_survivors(const Report *report, size_t limit);
+void report_lines(const Report *report, const IdList *functions);
 void report_parts(const Report *report);
 void report_tree(const Report *report);
 void report_neighbours(const Report *report, const IdList *functions);

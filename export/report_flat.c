@@ -54,8 +54,13 @@ void report_flat(const Report *report, const IdList *functions) {
                      options->grouping == GROUP_NOTHING);
     size_t limit = report_limit(report, USUAL_ROWS), shown = 0;
     Cost cumulative = 0, hidden = 0;
+    bool hides_zeros = in_text && options->order == ORDER_SELF && options->limit == SIZE_MAX &&
+                       options->events.count == 1 && !report_event(report, 0)->has_negative;
     for (; shown < functions->count && shown < limit; shown++) {
         Id id = functions->items[shown];
+        if (hides_zeros && shown && !analysis->self[id]) {
+            break;
+        }
         ClassId class_id = classes->main[id];
         cumulative += analysis->self[id];
         sheet_cost(sheet, analysis->self[id]);
@@ -182,9 +187,7 @@ void report_causes(const Report *report, size_t limit) {
         const ModelSite *site = &model->sites.items[cause->site];
         ModelFunction caller = model->functions.items[site->function];
         const char *callee = model->functions.items[site->target].name;
-        char *file = name_shortened(name_of_path(site->file), 24);
-        char *place = site->line ? export_format("%s:%u", file, (unsigned)site->line)
-                                 : export_format("%s", file);
+        char *place = name_of_line(site->file, site->line);
         char *remark = export_format("→ %.*s", (int)name_stem(callee), callee);
         if (report->page->format == FORMAT_TEXT) {
             caller.file = caller.object = "";
@@ -198,7 +201,6 @@ void report_causes(const Report *report, size_t limit) {
         sheet_text(sheet, place);
         sheet_text(sheet, callee);
         sheet_function(sheet, "", &caller, remark);
-        free(file);
         free(place);
         free(remark);
     }

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-enum { USUAL_FILES = 10, NAMED_MISSING = 5, TAB_WIDTH = 4 };
+// Text leaves out calls that are few and cost nothing.
+enum { FEW_CALLS = 100, USUAL_FILES = 10, NAMED_MISSING = 5, TAB_WIDTH = 4 };
 
 typedef struct {
     const Report *report;
@@ -94,6 +95,11 @@ static void write_calls(const Listing *listing, size_t first, size_t line_end) {
         Cost calls = 0;
         for (size_t i = first; i < end; i++) {
             calls += site_at(listing, i)->count;
+        }
+        if (in_text && calls < FEW_CALLS && site->target != site->function &&
+            listing->report->options->events.count == 1 &&
+            !sum_sites(listing, analysis->event, first, end, SITE_CALL)) {
+            continue;
         }
         const char *callee = analysis->model->functions.items[site->target].name;
         const char *line = source_line(listing->file, site->line);

@@ -24,9 +24,9 @@ char *describe_class(const Analysis *analysis, ClassId class_id) {
     Id count = model_find_event(model, allocates ? "Allocs" : "Reallocs");
     Id bytes = model_find_event(model, allocates ? "Bytes" : "ReallocBytes");
     if ((allocates || class_id == CLASS_REALLOC) && count != NO_ID && bytes != NO_ID) {
-        return export_format("%s %s, %sB%s", format_grouped(model->events.items[count].total).text,
+        return export_format("%s %s, %s%s", format_grouped(model->events.items[count].total).text,
                              allocates ? "objects" : "growths",
-                             format_brief(model->events.items[bytes].total, false).text,
+                             format_bytes(model->events.items[bytes].total).text,
                              allocates ? "" : " copied");
     }
     Cost calls = analysis->classes.entries[class_id];

@@ -145,6 +145,11 @@ ClassId class_of_name(const ClassRules *rules, const char *name) {
     return NO_CLASS;
 }
 
+bool class_is_phase(const ClassRules *rules, const char *name) {
+    return (name_matches("gc_mark", name) || name_matches("gc_sweep", name)) &&
+           class_by_user(rules, name) == NO_CLASS;
+}
+
 const char *class_title(const ClassRules *rules, ClassId class_id) {
     static const char *const titles[] = {"own code", "allocation", "realloc", "minor collection",
                                          "major collection"};

@@ -31,5 +31,8 @@ bool class_rules_add(ClassRules *rules, const char *definition, Failure *failure
 ClassId class_of_name(const ClassRules *rules, const char *name);
 ClassId class_by_user(const ClassRules *rules, const char *name);
 
+// Whether the name is that of a phase, which is "major" only when no minor collection runs it.
+bool class_is_phase(const ClassRules *rules, const char *name);
+
 // For legends: "own code", "minor collection".
 const char *class_title(const ClassRules *rules, ClassId class_id);

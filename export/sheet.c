@@ -252,12 +252,16 @@ void sheet_colored(Sheet *sheet, const char *text, ClassId class_id) {
 
 void sheet_function(Sheet *sheet, const char *prefix, const ModelFunction *function,
                     const char *remark) {
+    SheetColumn *column = &sheet->columns.items[sheet->next];
     SheetCell *cell = put_text(sheet, function->name);
     if (cell) {
         const char *file = name_of_path(function->file);
         const char *place = *file ? file : name_of_path(function->object);
         // Quern's own names may hold their file already.
         place = strstr(function->name, place) || strstr(remark, place) ? "" : place;
+        size_t width =
+            text_width(prefix) + text_width(cell->text) + (*remark ? 1 + text_width(remark) : 0);
+        column->width = width > column->width ? width : column->width;
         cell->prefix = copy_or_null(prefix);
         cell->suffix =
             export_format("%s%s%s%s", *remark ? " " : "", remark, *place ? "  " : "", place);

@@ -101,6 +101,10 @@ int open_named_file(const Model *model, const char *path, const TextList *folder
 }
 
 void source_load(SourceFile *file, const Model *model, const TextList *folders) {
+    if (file->sought) {
+        return;
+    }
+    file->sought = true;
     int descriptor = open_named_file(model, file->path, folders);
     FILE *stream = descriptor < 0 ? NULL : export_check(fdopen(descriptor, "r"));
     struct stat status, profile;

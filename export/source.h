@@ -7,6 +7,7 @@ typedef struct {
     const char *path; // as the profile has it
     char *text;       // NULL if the file was not found
     VECTOR(char *) lines;
+    bool sought;
     bool newer; // than the profile
     Cost cost;
     size_t first, end; // its part of SourceIndex.sites

@@ -59,19 +59,27 @@ Numeral format_relative(double change) {
     return numeral;
 }
 
-Numeral format_brief(Cost cost, bool nanoseconds) {
-    static const char *const counts[] = {"", "k", "M", "G", "T", "P", "E"};
-    static const char *const times[] = {" ns", " µs", " ms", " s"};
-    size_t unit = 0, units = nanoseconds ? COUNT_OF(times) : COUNT_OF(counts);
+// Three digits, in units that grow a thousandfold. NULL follows the last.
+static Numeral format_scaled(Cost cost, const char *const *units) {
+    size_t unit = 0;
     double value = cost_real(cost);
-    for (; fabs(value) >= 999.5 && unit + 1 < units; unit++) {
+    for (; fabs(value) >= 999.5 && units[unit + 1]; unit++) {
         value /= 1000;
     }
     int decimals = !unit || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
     Numeral numeral;
-    snprintf(numeral.text, sizeof numeral.text, "%.*f%s", decimals, value,
-             nanoseconds ? times[unit] : counts[unit]);
+    snprintf(numeral.text, sizeof numeral.text, "%.*f%s", decimals, value, units[unit]);
     return numeral;
+}
+
+Numeral format_bytes(Cost bytes) {
+    return format_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB", " TB", NULL});
+}
+
+Numeral format_brief(Cost cost, bool nanoseconds) {
+    static const char *const counts[] = {"", "k", "M", "G", "T", "P", "E", NULL};
+    static const char *const times[] = {" ns", " µs", " ms", " s", NULL};
+    return format_scaled(cost, nanoseconds ? times : counts);
 }
 
 // Returns the character's length in bytes.

@@ -18,6 +18,7 @@ Numeral format_change(Cost cost);                  // +1,234,567
 Numeral format_real(double value);                 // 0.123456789012
 Numeral format_percent(double share);              // 12.3%
 Numeral format_relative(double change);            // +12.3%
+Numeral format_bytes(Cost bytes);                  // 1.23 MB
 Numeral format_brief(Cost cost, bool nanoseconds); // 1.23M, or 1.23 ms
 
 typedef enum {

@@ -27,6 +27,7 @@
  * @property {string[]} places Files and objects.
  * @property {[number, number, Cost][]} edges Caller, callee, calls.
  * @property {Record<string, any>[]} causes As `quern report --causes` has them.
+ * @property {Record<string, any>[]} [survivors] Likewise.
  * @property {Record<string, any>[]} by_part As `quern report --by=part` has them.
  * @property {Source[]} sources
  */
@@ -81,7 +82,8 @@ function nameCell(each, label = each.name) {
   const place = lastPart(each.file) || lastPart(each.object);
   const element = make("td", { className: "name" },
     make("span", { className: "dot", style: `background: ${each.kind.color}` }), label,
-    make("small", {}, (each.cycle ? `cycle ${each.cycle} · ` : "") + place));
+    make("small", {}, [each.cycle && `cycle ${each.cycle}`, !each.name.includes(place) && place]
+      .filter(Boolean).join(" · ")));
   element.title = [each.name, each.file, each.object, each.kind.title].filter(Boolean).join("\n");
   return element;
 }
@@ -113,6 +115,17 @@ function showShares() {
   byId("causes").querySelector("table").append(
     heading(["all", ...kinds.map((each) => each.name), "calls"], ["line", "call"]),
     make("tbody", {}, ...rows));
+}
+
+function showSurvivors() {
+  byId("survivors").hidden = !profile.survivors;
+  const rows = (profile.survivors ?? []).map((row) => make("tr", {},
+    shareCell(row.share, "#8a56c7"), costCell(row.self_SurvivedBytes),
+    costCell(row.self_PromotedBytes ?? 0),
+    cell(sourceLink(`${lastPart(row.source)}:${row.line}`, row.source, row.line), "words"),
+    cell(row.name, "name")));
+  byId("survivors").querySelector("table").append(
+    heading(["share", "bytes survived", "promoted"], ["line", "function"]), make("tbody", {}, ...rows));
 }
 
 function showParts() {
@@ -401,6 +414,7 @@ function showSource(index, line) {
 }
 
 showShares();
+showSurvivors();
 showParts();
 showFunctions();
 showGraph();

@@ -87,7 +87,7 @@ class Commands(CommandTest):
                 process.stdin.write(b"1 1\n" * 20000)
                 if select.select([terminal], [], [], 0.1)[0]:
                     break
-        self.assertRegex(drain(terminal), r"Reading standard input: [\d.]+[kM]B(.|\r)*\r\x1b\[K$")
+        self.assertRegex(drain(terminal), r"Reading standard input: [\d.]+ [kM]B(.|\r)*\r\x1b\[K$")
 
 
 unittest.main()

@@ -32,6 +32,20 @@ class Classes(CommandTest):
         self.assertEqual(self.report(self.write("p", NESTED))["shares"],
                          {"mutator": 0.6, "alloc": 0.06, "realloc": 0.09, "minor": 0, "major": 0.25})
 
+    def test_a_phase_belongs_to_the_collection_that_runs_it(self):
+        path = self.write("p", profile_text({
+            "main": (0, {"gc_mark_minor": (3, 30), "gc_mark_major": (1, 70)}), "gc_sweep": (100, {}),
+            "gc_mark_minor": (0, {"gc_sweep": (3, 30)}), "gc_mark_major": (0, {"gc_sweep": (1, 70)})}))
+        rows = self.report(path, "--by=class")["classes"]
+        self.assertEqual([(r["self_Ir"], r["calls"]) for r in rows[3:]], [(30, 3), (70, 1)])
+
+    def test_survivors_and_costly_lines(self):
+        self.write("a.lua", "keep[i] = {}\n  local garbage = {}\n")
+        path = self.write("p", "events: Ns SurvivedBytes\nfl=a.lua\nfn=f\n1 10 900\n2 50 100\n1 5\n")
+        self.assertRegex(self.quern("report", path).stdout, r"survive.*\n.*\n +900 +90.0% +a.lua:1 +f +keep")
+        self.assertEqual([(r["line"], r["self_Ns"], r["text"]) for r in self.report(path, "--by=line")["by_line"]],
+                         [(2, 50, "local garbage = {}"), (1, 15, "keep[i] = {}")])
+
     def test_a_class_of_the_user(self):
         shares = self.report(self.write("p", NESTED), "--class=parsing=par*")["shares"]
         self.assertEqual((shares["parsing"], shares["mutator"], shares["major"]), (0.5, 0.1, 0.25))
