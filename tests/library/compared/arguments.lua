@@ -6,7 +6,7 @@ math.randomseed(tonumber(arg[2]) or 1)
 local function list() return {3, 1, 2} end
 local function words() return {"b", "a", 7, "c"} end
 local makers = {[list] = true, [words] = true}
-local pool = table.pack(nil, true, false, 0, 1, 2, 3, -1, -2, 5, 36, 200, 2.0, 1.5, -0.0, 0 / 0,
+local pool = table.pack(nil, true, false, 0, 1, 2, 3, -1, -2, 5, 36, 200, 2.0, 1.5, -0.0, math.abs(0 / 0),
   math.huge, math.mininteger, "", "a", "2", " 0x10 ", "1e1", "abc", "a\0b", "\u{20AC}x", "\xff",
   "%d", "%s%q", "i2", "(a)", list, list, words, words, print)
 
