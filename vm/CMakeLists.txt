@@ -13,11 +13,23 @@ file(GLOB sources CONFIGURE_DEPENDS bytecode/*.c capi/*.c compiler/*.c debug/*.c
      interp/*.c lib/*.c runtime/*.c trace/*.c)
 target_sources(quern-vm-objects PRIVATE ${sources} jit/absent.c)
 
-# What a C host links.
+# What a C host inside this project links.
 add_library(quern-vm STATIC)
 target_link_libraries(quern-vm PUBLIC quern-vm-objects)
 target_link_options(quern-vm INTERFACE
                     LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/capi/exported.list)
+
+# The same for installed hosts, as Quern::Vm. It holds its own libquern.
+add_library(quern-vm-shared SHARED $<TARGET_OBJECTS:quern>)
+set_target_properties(quern-vm-shared PROPERTIES OUTPUT_NAME quern-vm EXPORT_NAME Vm
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(quern-vm-shared SYSTEM INTERFACE
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}> ${LUA_HEADERS_INCLUDE_DIRS})
+target_link_libraries(quern-vm-shared PRIVATE quern-vm-objects)
+target_link_options(quern-vm-shared PRIVATE "LINKER:-z,nodelete" LINKER:-Bsymbolic-functions
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
+install(TARGETS quern-vm-shared EXPORT Quern)
+install(DIRECTORY include/quern TYPE INCLUDE)
 
 # The prompt loads libedit when it needs it, so only the header is used here.
 add_library(quern-shell STATIC shell/execute.c shell/prompt.c shell/shell.c)

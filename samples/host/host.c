@@ -1,8 +1,9 @@
 // A C program that embeds the VM and profiles the Lua code that it runs:
 //
-//     quern-host-sample --callgrind-out-file=host.out && quern report host.out
+//     cmake -S samples/host -B host && cmake --build host
+//     host/host --callgrind-out-file=host.out && quern report host.out
 //
-// It links the CMake target quern-vm. Beyond the Lua 5.4 API, it needs two calls.
+// Beyond the Lua 5.4 API, it needs two calls: quern_vm_trace() and quern_vm_finish_trace().
 #include <lauxlib.h>
 #include <lualib.h>
 #include <math.h>

@@ -59,8 +59,16 @@ Step slow_index(Thread *thread) {
 
 Step slow_assign(Thread *thread) {
     frame_settle(thread);
-    const OpcodeInfo *info = &opcode_info[thread->pc->opcode];
-    Operand object = operand_of(thread, info->a, thread->pc->a);
+    const Instruction *pc = thread->pc;
+    const Value *base = thread->base;
+    // Maps and growing lists come here for every new key.
+    if (pc->opcode == OP_SET_INDEX && base[pc->a].tag == TAG_TABLE &&
+        !base[pc->a].as.table->metatable) {
+        table_set(thread, base[pc->a].as.table, value_load(&base[pc->c]), value_load(&base[pc->b]));
+        return STEP_NEXT;
+    }
+    const OpcodeInfo *info = &opcode_info[pc->opcode];
+    Operand object = operand_of(thread, info->a, pc->a);
     Value store[] = {object.value, key_of(thread, info), value_load(&thread->base[thread->pc->b])};
     Value handler = resolve_assignment(thread, store, info->x == ROLE_KEY, object.origin);
     return is_nil(handler) ? STEP_NEXT : call_metamethod(thread, handler, store, 3);

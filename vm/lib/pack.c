@@ -54,7 +54,7 @@ static size_t read_integer_size(Layout *layout, size_t fallback) {
     return size;
 }
 
-static Field read_option(Layout *layout) {
+ALWAYS_INLINE Field read_option(Layout *layout) {
     static const Field plain[128] = {
         ['b'] = {FIELD_SIGNED, 1, 0},
         ['B'] = {FIELD_UNSIGNED, 1, 0},
@@ -106,7 +106,7 @@ static Field read_option(Layout *layout) {
 }
 
 // `offset` is where the previous field ends.
-static Field read_field(Layout *layout, size_t offset) {
+ALWAYS_INLINE Field read_field(Layout *layout, size_t offset) {
     bool only_aligns = *layout->next == 'X';
     Field field = read_option(layout);
     size_t alignment = field.kind == FIELD_FIXED_TEXT ? 0 : field.size;

@@ -52,6 +52,10 @@ Value table_get(Vm *vm, const Table *table, Value key) {
 }
 
 uint32_t table_trim(Table *table) {
+    while (table->array_length >= 8 &&
+           memcmp(vector_tag(table->array, table->array_length - 1), &(uint64_t){0}, 8) == 0) {
+        table->array_length -= 8;
+    }
     while (table->array_length && *vector_tag(table->array, table->array_length - 1) == TAG_NIL) {
         table->array_length--;
     }

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(Host C)
+
+find_package(Quern 0.1 REQUIRED)
+add_executable(host host.c)
+target_link_libraries(host PRIVATE Quern::Vm m)
