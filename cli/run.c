@@ -1,5 +1,6 @@
 // `quern run`: the `lua` command line, traced.
 #include "cli/commands.h"
+#include "tracer/stacks.h"
 #include "vm/shell/shell.h"
 
 #include <errno.h>
@@ -38,7 +39,7 @@ static void fail_if_profile_is_lost(int status, void *data) {
 }
 
 static QuernOptionResult parse_option(void *options, const char *argument, QuernError *error) {
-    return quern_options_parse(options, argument, error);
+    return stacks_parse_option(options, argument, error);
 }
 
 static bool start_tracing(void *options, lua_State *state, char **program, QuernError *error) {
@@ -66,7 +67,7 @@ int command_run(int count, char **arguments) {
         .examples =
             "  quern run samples/binarytrees.lua\n"
             "  quern run --dump-every-bb=10000000 --callgrind-out-file=game.out game.lua level1\n",
-        .options_help = quern_options_help(),
+        .options_help = stacks_options_help(),
         .usage_status = EXIT_BAD_USAGE,
         .needs_program = true,
         .vm_options = {.repeatable = true},

@@ -15,9 +15,11 @@ static void raise_interruption(lua_State *state, lua_Debug *event) {
 static struct sigaction outer_action;
 
 // The first Ctrl-C is an error. A second one meets the outer handler, which ends the process.
-static void on_interrupt(int number) {
+static void on_interrupt(int number, siginfo_t *details, void *context) {
+    (void)details;
     enum { EVERY_EVENT = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT };
     sigaction(number, &outer_action, NULL);
+    quern_interrupt_system_call(context);
     lua_sethook(interruptible, raise_interruption, EVERY_EVENT, 1);
     lua_sethook(interruptible->vm->running, raise_interruption, EVERY_EVENT, 1);
 }
@@ -39,7 +41,8 @@ int execute_call(lua_State *state, int argument_count, int wanted) {
     lua_pushcfunction(state, add_traceback);
     lua_insert(state, handler);
     interruptible = state;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, &outer_action);
+    sigaction(SIGINT, &(struct sigaction){.sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO},
+              &outer_action);
     int status = lua_pcall(state, argument_count, wanted, handler);
     sigaction(SIGINT, &outer_action, NULL);
     lua_remove(state, handler);

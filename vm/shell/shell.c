@@ -213,6 +213,27 @@ static int run_everything(lua_State *state) {
     return 0;
 }
 
+// Quern's own options are left out, so that they change nothing that the program sees or allocates.
+static bool shows_in_arg(const Shell *shell, int index) {
+    const char *argument = shell->arguments[index];
+    return index >= shell->script || strncmp(argument, "--", 2) != 0 || argument[2] == '\0';
+}
+
+static void set_arg(const Shell *shell, lua_State *state) {
+    int key = 0;
+    for (int index = 0; shell->script < shell->count && index < shell->script; index++) {
+        key -= shows_in_arg(shell, index);
+    }
+    lua_newtable(state);
+    for (int index = 0; index < shell->count; index++) {
+        if (shows_in_arg(shell, index)) {
+            lua_pushstring(state, shell->arguments[index]);
+            lua_rawseti(state, -2, key++);
+        }
+    }
+    lua_setglobal(state, "arg");
+}
+
 static int prepare_state(lua_State *state) {
     const Shell *shell = lua_touserdata(state, 1);
     if (shell->ignores_environment) {
@@ -220,13 +241,7 @@ static int prepare_state(lua_State *state) {
         lua_setfield(state, LUA_REGISTRYINDEX, "LUA_NOENV");
     }
     luaL_openlibs(state);
-    int zero = shell->script < shell->count ? shell->script : 0;
-    lua_createtable(state, shell->count - zero - 1, zero + 1);
-    for (int index = 0; index < shell->count; index++) {
-        lua_pushstring(state, shell->arguments[index]);
-        lua_rawseti(state, -2, index - zero);
-    }
-    lua_setglobal(state, "arg");
+    set_arg(shell, state);
     lua_gc(state, LUA_GCGEN, 0, 0);
     return 0;
 }
