@@ -150,6 +150,11 @@ static void take_sample(QuernTracer *tracer, const void *signal_context) {
     } else {
         tracer->runtime.locate(tracer->runtime.data, signal_context, &location);
     }
+    if (location.is_counting) {
+        timing->unsampled[tracer_mode(tracer)].nanoseconds = 0;
+        timing->last_tick = now;
+        return;
+    }
     if (!location.node || (location.node == tracer->tree.root && !location.callee)) {
         return;
     }

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct Heap Heap;
 
 // What the runtime is doing. A sample reads it to classify its time.
-typedef enum { ACTIVITY_PROGRAM, ACTIVITY_ALLOC, ACTIVITY_REALLOC } Activity;
+typedef enum { ACTIVITY_PROGRAM, ACTIVITY_ALLOC, ACTIVITY_REALLOC, ACTIVITY_COUNTING } Activity;
 
 bool gc_open(Vm *vm);
 // Starts --gc-stress and --fail-allocation, once the VM is whole.

@@ -175,6 +175,7 @@ Step interpret(Thread *thread, bool counted) {
     }
 
 instrument:
+    vm->activity = ACTIVITY_COUNTING;
     thread->pc = pc;
     if (vm->tracing) {
         trace_block(thread, frame_closure(base)->prototype);
@@ -184,6 +185,7 @@ instrument:
     }
 instrument_counted:
     if (thread->hook_mask) {
+        vm->activity = ACTIVITY_PROGRAM;
         if (!hook_instruction(thread)) {
             return coroutine_yield_from_hook(thread);
         }
@@ -192,6 +194,7 @@ instrument_counted:
     if (vm->tracing) {
         trace_instruction(vm, frame_closure(base)->prototype, pc);
     }
+    vm->activity = ACTIVITY_PROGRAM;
     switch (pc->opcode) {
     case OP_CALL:
         return slow_call(thread);

@@ -78,6 +78,7 @@ void trace_forget_watches(Thread *thread) {
 void trace_call(Thread *thread, Object *callee, FrameHeader *link, bool has_site) {
     Vm *vm = thread->vm;
     QuernTracer *tracer = vm->tracing->tracer;
+    vm->activity = ACTIVITY_COUNTING;
     QuernFunction *function = traced_function(thread, callee)->function;
     if (UNLIKELY(function->watched)) {
         watch(thread, function, link);
@@ -91,13 +92,16 @@ void trace_call(Thread *thread, Object *callee, FrameHeader *link, bool has_site
         context = quern_call_from_line(tracer, vm->context, vm->line, function, 1);
     }
     set_context(vm, context, 0);
+    vm->activity = ACTIVITY_PROGRAM;
 }
 
 void trace_return(Thread *thread, const FrameHeader *link) {
+    thread->vm->activity = ACTIVITY_COUNTING;
     set_context(thread->vm, link->caller_context, running_line(thread));
     if (UNLIKELY(link->flags & FRAME_WATCHED)) {
         trace_end_watches(thread, (const Value *)link);
     }
+    thread->vm->activity = ACTIVITY_PROGRAM;
 }
 
 // A block is counted when it starts, so what follows the running instruction is taken back.
@@ -184,6 +188,7 @@ static void rebase(Thread *thread) {
 
 void trace_resume(Thread *thread) {
     Vm *vm = thread->vm;
+    vm->activity = ACTIVITY_COUNTING;
     if (thread->resumer_context != vm->context || thread->trace_epoch < vm->tracing->session) {
         rebase(thread);
     } else if (thread->trace_epoch != vm->tracing->epoch) {
@@ -192,6 +197,7 @@ void trace_resume(Thread *thread) {
     suspend_watches(thread, false);
     thread->resumer_context = vm->context;
     set_context(vm, thread->context, 0);
+    vm->activity = ACTIVITY_PROGRAM;
 }
 
 void trace_suspend(Thread *thread, int status) {

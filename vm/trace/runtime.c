@@ -39,9 +39,12 @@ static inline QuernNode *beneath_line(Vm *vm, QuernFunction *function, uint64_t 
 }
 
 static inline void count(Vm *vm, QuernFunction *function, uint64_t events, size_t bytes) {
+    uint8_t activity = vm->activity;
+    vm->activity = ACTIVITY_COUNTING;
     QuernNode *node = beneath_line(vm, function, events);
     node->counters[COUNTER_EVENTS] += events;
     node->counters[COUNTER_BYTES] += bytes;
+    vm->activity = activity;
 }
 
 void trace_allocation(Vm *vm, size_t size) {

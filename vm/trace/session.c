@@ -12,6 +12,7 @@ static void locate(void *data, const void *signal_context, QuernLocation *locati
     if (!tracing || jit_locate(vm, signal_context, location)) {
         return;
     }
+    location->is_counting = vm->activity == ACTIVITY_COUNTING;
     if (vm->activity == ACTIVITY_ALLOC) {
         location->callee = tracing->alloc;
         location->event = QUERN_ALLOC_NS;

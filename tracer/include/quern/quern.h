@@ -118,6 +118,7 @@ typedef struct {
     QuernFunction *callee; // If set, the time lies in a call from `line` to this leaf.
     QuernEvent event;      // QUERN_NS, or the part of it that the time also counts as.
     QuernEvent layer;      // Likewise, for a second division of the time by a runtime's own events.
+    bool is_counting;      // The code is there only for tracing, so its time is left out.
 } QuernLocation;
 
 typedef struct {
