@@ -35,6 +35,7 @@ static const Option known_options[] = {
     {"--collect-jumps", FIELD(collect_jumps), TYPE_SWITCH, true},
     {"--separate-threads", FIELD(separate_threads), TYPE_SWITCH, true},
     {"--trace-children", FIELD(trace_children), TYPE_SWITCH, true},
+    {"--host-cpu", FIELD(host_processor), TYPE_SWITCH, true},
     {"--skip-plt", FIELD(skip_plt), TYPE_SWITCH, true},
     {"--skip-direct-rec", FIELD(skip_direct_recursion), TYPE_SWITCH, true},
     {"--separate-callers", FIELD(separate_callers), TYPE_NUMBER, true},
@@ -220,6 +221,9 @@ const char *tracer_options_native_help(void) {
            "  --separate-recs=N          tell N levels of recursion apart [2]\n"
            "  --separate-callers=N       tell functions apart by N callers [0]\n"
            "  --fn-skip=FUNCTION         count it as a part of its callers\n"
+           "  --skip-plt=no|yes          count PLT entries as a part of their callers [yes]\n"
+           "  --host-cpu=no|yes          let the C library choose its string functions for this\n"
+           "                             processor, not for the one that Valgrind shows [no]\n"
            "  --trace-children=no|yes    follow exec into other programs [no]\n";
 }
 

@@ -42,6 +42,7 @@ struct QuernOptions {
     bool collect_jumps;
     bool separate_threads;
     bool trace_children;
+    bool host_processor;
     bool skip_plt;
     bool skip_direct_recursion;
     uint64_t separate_callers;

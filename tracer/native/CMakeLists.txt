@@ -13,8 +13,8 @@ target_link_libraries(quern-symbols PUBLIC PkgConfig::LIBDW PRIVATE ${IBERTY_LIB
 if(NOT QUERN_SANITIZE)
   add_executable(quern-record
     access.c cache.c contexts.c countdown.c decode.c delivery.c descriptors.c dispatch.c harvest.c
-    image.c labels.c links.c main.c memory.c naming.c process.c recording.c requests.c shadow.c
-    signals.c switch.S syscalls.c thread.c translate.c watcher.c)
+    image.c labels.c links.c main.c memory.c naming.c process.c processor.c recording.c requests.c
+    shadow.c signals.c switch.S syscalls.c thread.c translate.c watcher.c)
   target_link_libraries(quern-record PRIVATE quern quern-launch quern-symbols ${ZYDIS_LIBRARY})
   # Low addresses belong to the program. Signal handlers run on the program's thread pointer, where
   # neither a stack canary nor the lazy binder would find its data.

@@ -43,6 +43,8 @@ static Flow flow_of(const ZydisDecodedInstruction *decoded) {
         return FLOW_TRANSACTION;
     case ZYDIS_MNEMONIC_SYSCALL:
         return FLOW_SYSCALL;
+    case ZYDIS_MNEMONIC_CPUID:
+        return FLOW_CPUID;
     case ZYDIS_MNEMONIC_INT3:
     case ZYDIS_MNEMONIC_INT1:
         return FLOW_BREAKPOINT;

@@ -18,6 +18,7 @@ typedef enum {
     FLOW_INDIRECT_CALL,
     FLOW_RETURN,
     FLOW_SYSCALL,
+    FLOW_CPUID,
     FLOW_BREAKPOINT,
     FLOW_REQUEST, // Valgrind's whole client-request sequence.
     FLOW_UNSUPPORTED,

@@ -139,6 +139,13 @@ long signal_set_mask(Thread *thread, int how, Address set, Address old, size_t s
     return old && !program_write(old, &previous, sizeof previous) ? -EFAULT : 0;
 }
 
+long signal_list_pending(const Thread *thread, Address set, size_t set_size) {
+    SignalSet pending = 0;
+    long result = raw_syscall(SYS_rt_sigpending, (long)&pending, (long)set_size, 0, 0);
+    pending = (pending | thread->pending) & thread->blocked;
+    return result || program_write(set, &pending, set_size) ? result : -EFAULT;
+}
+
 // ---- Frames ----
 
 static bool write_vectors(Thread *thread, Address address) {

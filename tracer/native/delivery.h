@@ -17,5 +17,6 @@ void reset_vectors(Thread *thread);
 // The program's system calls, with their results.
 long signal_set_action(Thread *thread, int number, Address action, Address old, size_t set_size);
 long signal_set_mask(Thread *thread, int how, Address set, Address old, size_t set_size);
+long signal_list_pending(const Thread *thread, Address set, size_t set_size);
 long signal_set_stack(Thread *thread, Address stack, Address old);
 void signal_return(Thread *thread);

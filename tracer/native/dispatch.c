@@ -3,6 +3,7 @@
 #include "tracer/native/countdown.h"
 #include "tracer/native/delivery.h"
 #include "tracer/native/links.h"
+#include "tracer/native/processor.h"
 #include "tracer/native/recording.h"
 #include "tracer/native/requests.h"
 #include "tracer/native/settings.h"
@@ -149,6 +150,9 @@ static void take_exit(Thread *thread, Exit exit) {
         break;
     case EXIT_REQUEST:
         request_answer(thread);
+        break;
+    case EXIT_CPUID:
+        processor_identify(thread);
         break;
     case EXIT_BREAKPOINT:
         signal_raise_fault(thread, SIGTRAP, SI_KERNEL, 0, TRAP_BREAKPOINT);

@@ -1,6 +1,7 @@
 #include "tracer/native/image.h"
 
 #include "tracer/native/memory.h"
+#include "tracer/native/processor.h"
 #include "tracer/native/settings.h"
 
 #include <elf.h>
@@ -190,6 +191,22 @@ static Address segment_table(const Executable *file) {
            (table ? table->p_vaddr : first->p_vaddr - first->p_offset + file->header.e_phoff);
 }
 
+// The dynamic linker refuses a program so marked if it sees no AVX-512.
+static bool needs_avx512(const Executable *file) {
+    enum { NOTE_HEADER = 16 };
+    const Elf64_Phdr *note = find_segment(file, PT_GNU_PROPERTY);
+    uint32_t property[3]; // Its type, its size and the start of its data.
+    for (size_t offset = NOTE_HEADER;
+         note && offset + sizeof property <= note->p_filesz &&
+         program_read(property, file->bias + note->p_vaddr + offset, sizeof property);
+         offset += 8 + ((size_t)property[1] + 7) / 8 * 8) {
+        if (property[0] == GNU_PROPERTY_X86_ISA_1_NEEDED) {
+            return property[2] >= GNU_PROPERTY_X86_ISA_1_V4;
+        }
+    }
+    return false;
+}
+
 // ---- Its stack ----
 
 static size_t length_of(char *const *list) {
@@ -302,5 +319,8 @@ void image_load(const Image *image, Thread *thread) {
         first = &linker;
     }
     thread->pc = first->header.e_entry + first->bias;
+    if (first == &linker && !settings.host_processor && !needs_avx512(&program)) {
+        processor_disguise_for(place_at(thread->pc).object);
+    }
     thread->registers[RSP] = build_stack(image, &program, linker.bias);
 }

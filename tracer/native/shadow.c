@@ -165,13 +165,16 @@ void shadow_make_room(Thread *thread) {
 
 // ---- Entering and leaving ----
 
-// Returns the new number of frames of a watched function, and toggles at the outermost.
-static size_t change_nesting(Thread *thread, const Call *call, int change) {
-    uintptr_t function = (uintptr_t)call->callee->function;
+// The frames of a watched function. Options act only on the outermost.
+static size_t nesting_of(const Thread *thread, const Call *call) {
     // The index holds no NULL, so it holds one more.
-    uintptr_t stored = (uintptr_t)index_get(&thread->depths, function, 0);
-    size_t nesting = (stored ? stored - 1 : 0) + change;
-    index_put(&thread->depths, function, 0, (void *)(nesting + 1));
+    size_t stored = (uintptr_t)index_get(&thread->depths, (uintptr_t)call->callee->function, 0);
+    return stored ? stored - 1 : 0;
+}
+
+static size_t change_nesting(Thread *thread, const Call *call, int change) {
+    size_t nesting = nesting_of(thread, call) + change;
+    index_put(&thread->depths, (uintptr_t)call->callee->function, 0, (void *)(nesting + 1));
     if (call_rules(call) & RULE_TOGGLE_COLLECT && nesting == (change > 0)) {
         thread->collecting = !thread->collecting;
         thread_choose_bank(thread);
@@ -222,10 +225,11 @@ static void pop_to(Thread *thread, size_t depth) {
 }
 
 void shadow_call(Thread *thread, const Call *call) {
-    if (call_rules(call) & RULE_DUMP_BEFORE) {
+    unsigned rules = call_rules(call) && nesting_of(thread, call) == 0 ? call_rules(call) : 0;
+    if (rules & RULE_DUMP_BEFORE) {
         recording_dump_at(thread, "--dump-before", call->callee->function);
     }
-    if (call_rules(call) & RULE_ZERO_BEFORE && !thread->borrowed) {
+    if (rules & RULE_ZERO_BEFORE && !thread->borrowed) {
         recording_zero();
     }
     push(thread, (Frame){call->id, thread->registers[RSP]});

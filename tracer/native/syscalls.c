@@ -141,6 +141,8 @@ static long perform(Thread *thread, long number, uint64_t *argument) {
         return signal_set_action(thread, (int)argument[0], argument[1], argument[2], argument[3]);
     case SYS_rt_sigprocmask:
         return signal_set_mask(thread, (int)argument[0], argument[1], argument[2], argument[3]);
+    case SYS_rt_sigpending:
+        return signal_list_pending(thread, argument[0], argument[1]);
     case SYS_sigaltstack:
         return signal_set_stack(thread, argument[0], argument[1]);
     case SYS_rt_sigsuspend:

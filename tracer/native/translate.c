@@ -363,6 +363,8 @@ static Address emit_transfer(Translation *work, const Instruction *last, const I
         return NOWHERE;
     case FLOW_SYSCALL:
         return leave_for(work, EXIT_SYSCALL, next);
+    case FLOW_CPUID:
+        return leave_for(work, EXIT_CPUID, next);
     case FLOW_REQUEST:
         return leave_for(work, EXIT_REQUEST, next);
     case FLOW_BREAKPOINT:
@@ -428,7 +430,8 @@ static bool flags_live_on_entry(const Translation *work) {
 
 static void emit_checks(Translation *work) {
     bool checks_bytes = work->region.kind >= CODE_ALIASED;
-    if (!checks_bytes && !settings.dump_every_blocks) {
+    bool counts_down = settings.dump_every_blocks && work->block->kind != BLOCK_REPEAT;
+    if (!checks_bytes && !counts_down) {
         return;
     }
     bool flags_live = flags_live_on_entry(work);
@@ -438,7 +441,7 @@ static void emit_checks(Translation *work) {
     if (checks_bytes) {
         emit_byte_check(work->block, flags_live);
     }
-    if (settings.dump_every_blocks) {
+    if (counts_down) {
         emit_countdown(work->block, flags_live);
     }
     if (flags_live) {
