@@ -47,7 +47,7 @@ local function signal_when_ready(command, signals)
         :format(command, signals))
 end
 
-for _, state in ipairs { "while true do end", "while true do local _ = {} end" } do
+for _, state in ipairs { "while true do end", "while true do local _ = {} end", "io.read()" } do
     for name, expected in pairs { INT = 1, TERM = 143, HUP = 129 } do
         harness.test_tiers("SIG" .. name .. " in " .. state, function(tier)
             harness.write("main.lua", prelude .. "io.open('ready', 'w'):close() " .. state)
