@@ -5,7 +5,7 @@
 #include <math.h>
 
 // Folding joins each caller to each callee, which in a dense cycle has no end.
-enum { MAX_FOLD_STEPS = 20 * 1000 * 1000 };
+enum { MAX_FOLD_STEPS = 5 * 1000 * 1000 };
 
 void merge_contexts(Model *model) {
     ModelFunction *identities = export_zeroed(model->functions.count, sizeof *identities);
@@ -197,6 +197,6 @@ bool fold_functions(Model *model, const ClassRules *rules, const TextList *patte
         free(arrays[i]);
     }
     return folder.steps <= MAX_FOLD_STEPS ||
-           export_fail(failure, "folding these functions would make more than 20 million call "
+           export_fail(failure, "folding these functions would make more than 5 million call "
                                 "edges; give a narrower pattern");
 }

@@ -22,6 +22,10 @@ typedef struct {
     VECTOR(Branch) branches;
     double small; // the weight of the branches that were too small to keep
     VECTOR(StackNode) pending;
+    // A copy of the edges that the tree follows. Once a function has been expanded, its own are
+    // sorted by flow, so that a hub in a thousand stacks is not walked a thousand times.
+    Adjacency ways;
+    double *onward; // by function: the flow along its edges; 0 until then
 } Builder;
 
 static int compare_branches(const void *left, const void *right, void *unused) {
@@ -31,8 +35,8 @@ static int compare_branches(const void *left, const void *right, void *unused) {
                                   : COMPARE(a->function, b->function);
 }
 
-static void offer(Builder *builder, Branch branch, bool has_room) {
-    if (has_room && branch.weight >= builder->least && branch.weight > 0) {
+static void offer(Builder *builder, Branch branch) {
+    if (branch.weight >= builder->least && branch.weight > 0) {
         VECTOR_PUSH(builder->branches, branch);
     } else {
         builder->small += branch.weight;
@@ -74,15 +78,28 @@ static void expand(Builder *builder, StackNode *node, bool has_room) {
     Id function = node->function;
     double fraction = cost_real(node->cost) / flow->through[function];
     double stays = inverted ? flow->root[function] : cost_real(analysis->self[function]);
-    size_t ways = stays > 0;
-    FOR_EDGES(id, inverted ? analysis->callers : analysis->callees, function) {
-        const ModelEdge *edge = &analysis->model->edges.items[*id];
-        ways += flow->edge[*id] > 0;
-        offer(builder,
-              (Branch){inverted ? edge->caller : edge->callee, fraction * flow->edge[*id],
-                       cost_real(edge->calls) * (inverted && !node->depth ? 1 : fraction)},
-              has_room);
+    Id *edges = builder->ways.edges + builder->ways.first[function];
+    size_t count = builder->ways.first[function + 1] - builder->ways.first[function];
+    if (builder->onward[function] == 0) {
+        sort_ids_by_weight(edges, count, flow->edge);
+        for (size_t i = 0; i < count; i++) {
+            builder->onward[function] += flow->edge[edges[i]];
+        }
     }
+    double rest = builder->onward[function];
+    for (size_t i = 0; i < count && flow->edge[edges[i]] > 0; rest -= flow->edge[edges[i++]]) {
+        const ModelEdge *edge = &analysis->model->edges.items[edges[i]];
+        double weight = fraction * flow->edge[edges[i]];
+        if (!has_room || weight < builder->least) {
+            builder->small += fraction * rest;
+            break;
+        }
+        offer(builder,
+              (Branch){inverted ? edge->caller : edge->callee, weight,
+                       cost_real(edge->calls) * (inverted && !node->depth ? 1 : fraction)});
+    }
+    size_t ways =
+        (stays > 0) + (builder->onward[function] > 0) + (count > 1 && flow->edge[edges[1]] > 0);
     bool estimated =
         node->estimated || analysis->cycle_of[function] || (ways > 1 && fabs(fraction - 1) > 1e-9);
     node->self =
@@ -129,14 +146,22 @@ static Cost offer_roots(Builder *builder) {
                                             : analysis->flow.root[function];
         bool called = chosen || options->inverted;
         offer(builder,
-              (Branch){function, weight, called ? cost_real(analysis->calls[function]) : 0}, true);
+              (Branch){function, weight, called ? cost_real(analysis->calls[function]) : 0});
     }
     free(weights);
     return total;
 }
 
 StackTree build_stacks(const Analysis *analysis, const StackOptions *options) {
-    Builder builder = {.analysis = analysis, .options = options};
+    const Adjacency *followed = options->inverted ? &analysis->callers : &analysis->callees;
+    size_t edges = analysis->model->edges.count;
+    Builder builder = {
+        .analysis = analysis,
+        .options = options,
+        .ways = {followed->first, memcpy(export_resize(NULL, edges, sizeof(Id)), followed->edges,
+                                         edges * sizeof(Id))},
+        .onward = export_zeroed(analysis->model->functions.count, sizeof(double)),
+    };
     StackTree tree = {.total = offer_roots(&builder), .inverted = options->inverted};
     emit_branches(&builder, 0, tree.total, true, false);
     size_t max_depth = options->max_depth && options->max_depth < MAX_STACK_DEPTH
@@ -154,6 +179,8 @@ StackTree build_stacks(const Analysis *analysis, const StackOptions *options) {
     }
     free(builder.branches.items);
     free(builder.pending.items);
+    free(builder.ways.edges);
+    free(builder.onward);
     return tree;
 }
 

@@ -58,10 +58,11 @@ static void check_merge(const Model *model) {
 // The views that open the files that a profile names are left out.
 static void show(const Analysis *analysis, size_t choice, FILE *sink) {
     static const ReportView views[] = {VIEW_FLAT,  VIEW_TREE,    VIEW_NEIGHBOURS, VIEW_CAUSES,
-                                       VIEW_PARTS, VIEW_THREADS, VIEW_GROUPS};
+                                       VIEW_PARTS, VIEW_THREADS, VIEW_GROUPS,     VIEW_LINES};
     Id event = 0;
     ReportOptions options = {.view = views[choice % COUNT_OF(views)],
                              .events = {&event, 1, 1},
+                             .without_source = true,
                              .inverted = choice & 8,
                              .threshold = 0.01,
                              .limit = 20};
