@@ -84,6 +84,8 @@ grammar.expressions = {
     func = { "($bool and @func or @func)" },
 }
 
+-- A value is computed before its place in a list, as computing it may shorten the list, and Luas
+-- differ on the length of one with holes.
 grammar.statements = {
     "local +int = $int", "local +num = $num", "local +num, +any = $num, $any", "local +str = $str",
     "local +list = $list", "local +record = $record", "local +map = $map",
@@ -92,9 +94,9 @@ grammar.statements = {
     "&num = &num * 0.5 + $num", "@num = $num", "@num, @num = $num, $num", "@any = $any",
     "@str = $str", "@bool = $bool", "@record = $record", "@list = $list", "@map = $map", "G = $num",
     "@record.?field = $num", "&record.x = &record.x + $int", "@record.?spare = $any",
-    "@list[?small % 2 + 1] = $num", "&list[$int % #&list + 1] = $num",
+    "@list[?small % 2 + 1] = $num", "do local value = $num; &list[$int % #&list + 1] = value end",
     "&list[1], &list[2] = &list[2], &list[1]",
-    "if #&list < 30 then &list[#&list + 1] = $num end",
+    "if #&list < 30 then local value = $num; &list[#&list + 1] = value end",
     "if #&list < 30 then table.insert(&list, $num) end",
     "if #&list > 2 then @num = table.remove(&list) end",
     "if #&list > 2 then &list[#&list] = nil end",
@@ -105,6 +107,14 @@ grammar.statements = {
     "outcome(pcall(function(a, b) return a ?arithmetic b end, $any, $num))",
     "outcome(pcall(function(a, b) return a < b end, $any, $num))",
     "outcome(pcall(@func, $num, $num))",
+    "do local point = { x = $num, y = $num }; point.x = point.x + $int; @num = point.x * point.y end",
+    "do local pair = { $num, $any }; @num, @any = pair[1], pair[#pair] end",
+    "do local grown = {}; for i = 1, $int % 12 do grown[i] = i * @num end; note_table(grown) end",
+    "do local kept = $num; local function bump() kept = kept + 1 end; bump(); @num = kept end",
+    "for i = 1, #&list do &list[i] = &list[i] * 0.5 + @int end",
+    "for i = #&list, 1, -1 do &num = &num + &list[i] end",
+    "for i = 1, #&str do &int = &int * 31 + &str:byte(i) end",
+    "for _, value in next, @list do &int = &int + digest(value) end",
 }
 
 -- These happen once or seldom, when the code around them is already hot.
