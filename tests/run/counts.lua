@@ -162,6 +162,11 @@ test_tiers("functions of one name", function(tier)
     equal(sum:calls(nil, "loaded"), 50)
 end)
 
+harness.test("endless loading makes no endless list of functions", function()
+    local sum = trace("", "for index = 1, 13000 do load('return ' .. index)() end")
+    equal(sum:calls(nil, "loaded code"), 3000)
+end)
+
 harness.test("there is one main", function()
     equal(trace("", "local x = 1"):calls("main", "main chunk"), 1)
     local sum = trace("--toggle-collect=main", "local function main() return 1 end main()")

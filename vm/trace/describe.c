@@ -11,7 +11,9 @@
 #include <lauxlib.h>
 #include <stdio.h>
 
-enum { NAME_SIZE = 512 };
+// Past so many functions from strings, those of one shape become one: a program may load without
+// end.
+enum { NAME_SIZE = 512, MAX_STRING_FUNCTIONS = 10000 };
 
 static void set_function(TracedFunction *traced, const Tracing *tracing,
                          const QuernFunctionInfo *info) {
@@ -111,15 +113,24 @@ TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
     }
     char name[NAME_SIZE], chunk[CHUNK_ID_SIZE];
     prototype_display_name(prototype, name, sizeof name);
+    const char *file = file_of(vm->tracing, prototype->source, chunk);
+    if (file == chunk && vm->tracing->string_functions == MAX_STRING_FUNCTIONS) {
+        file = "[string]";
+        snprintf(name, sizeof name, "%s", prototype->name ? prototype->name->bytes : "loaded code");
+    }
     set_function(traced, vm->tracing,
                  &(QuernFunctionInfo){.name = name,
-                                      .file = file_of(vm->tracing, prototype->source, chunk),
+                                      .file = file,
                                       .line = (uint32_t)prototype->first_line,
                                       .counter_count = description.counter_count,
                                       .costs = description.costs.items,
                                       .cost_count = description.costs.count,
                                       .site_lines = description.site_lines.items,
                                       .site_count = (uint32_t)description.site_lines.count});
+    if (file == chunk && traced->function->id > vm->tracing->last_string_function) {
+        vm->tracing->last_string_function = traced->function->id;
+        vm->tracing->string_functions++;
+    }
     free(description.costs.items);
     free(description.site_lines.items);
     return traced;

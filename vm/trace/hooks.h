@@ -60,6 +60,7 @@ typedef struct Tracing {
     QuernEvent collection_event;
     bool in_phase;
     void (*report)(const QuernSummary *summary, const QuernError *error);
+    uint32_t string_functions, last_string_function; // How many are distinct; the newest one's id.
     char *source; // The last chunk name that was turned into a path, and that path.
     char *path;
 } Tracing;

@@ -63,7 +63,7 @@ typedef struct {
 
 // The part of a function that inline code reads.
 typedef struct {
-    uint32_t id; // Never 0.
+    uint32_t id; // Counts up from 1.
     uint32_t counter_count;
     uint32_t site_count;
     bool watched; // Matches --dump-before, --dump-after or --zero-before.
