@@ -82,7 +82,8 @@ void quern_span_end(QuernTracer *tracer) {
     tracer_enter(tracer);
     uint64_t now = advance_clock(tracer);
     add_span_time(tracer, span);
-    if (span->event == QUERN_MINOR_NS || span->event == QUERN_MAJOR_NS) {
+    bool is_phase = span > (Span *)tracer->timing.spans.data && span[-1].event == span->event;
+    if (!is_phase && (span->event == QUERN_MINOR_NS || span->event == QUERN_MAJOR_NS)) {
         LiveStatus *status = &tracer->status;
         status->pauses[status->pause_count++ % LIVE_PAUSES] =
             (LivePause){now - span->start, span->event};

@@ -10,7 +10,7 @@ target_compile_options(quern-vm-objects PRIVATE -fno-strict-aliasing -fno-math-e
 target_link_libraries(quern-vm-objects PUBLIC quern m ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS bytecode/*.c capi/*.c compiler/*.c debug/*.c gc/*.c
-     interp/*.c lib/*.c runtime/*.c trace/*.c)
+     interp/*.c lib/*.c runtime/*.c trace/*.c lab/support.c lab/timeline.c)
 target_sources(quern-vm-objects PRIVATE ${sources} jit/absent.c)
 
 # What a C host inside this project links.
@@ -34,3 +34,5 @@ install(DIRECTORY include/quern TYPE INCLUDE)
 # The prompt loads libedit when it needs it, so only the header is used here.
 add_library(quern-shell STATIC shell/execute.c shell/prompt.c shell/shell.c)
 target_link_libraries(quern-shell PUBLIC quern-vm)
+
+add_subdirectory(lab)

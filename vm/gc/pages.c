@@ -33,6 +33,8 @@ static Region map(const Pages *pages, size_t size) {
     }
     if (pages->counted) {
         madvise(start, size, MADV_NOHUGEPAGE);
+        // These two do no harm, and show in /proc/self/smaps.
+        madvise(start, size, MADV_RANDOM);
         madvise(start, size, MADV_DONTDUMP);
     }
     return (Region){start, size};

@@ -14,6 +14,7 @@ typedef struct {
     int count;
     char **arguments;
     QuernVmOptions vm_options;
+    const char *timeline;
     int script; // Its index; `count` if there is none.
     bool has_statements;
     bool interactive;
@@ -24,6 +25,8 @@ typedef struct {
 } Shell;
 
 // ---- Options ----
+
+static const char TIMELINE_OPTION[] = "--gc-timeline=";
 
 static void print_usage(const ShellCommand *command, FILE *stream) {
     fprintf(stream,
@@ -38,7 +41,9 @@ static void print_usage(const ShellCommand *command, FILE *stream) {
             "  -W        turn warnings on\n"
             "  --        stop handling options\n"
             "  -         stop handling options and execute stdin\n"
-            "%s%s\nExamples:\n%s",
+            "%s"
+            "  --gc-timeline=FILE       record every pause as CSV, for quern html --timeline\n"
+            "%s\nExamples:\n%s",
             command->usage, quern_vm_options_help(),
             command->options_help ? command->options_help : "", command->examples);
 }
@@ -69,6 +74,8 @@ static QuernOptionResult parse_option(Shell *shell, int *index, QuernError *erro
         shell->ignores_environment = true;
     } else if (strcmp(option, "-h") == 0 || strcmp(option, "--help") == 0) {
         shell->shows_help = true;
+    } else if (strncmp(option, TIMELINE_OPTION, strlen(TIMELINE_OPTION)) == 0) {
+        shell->timeline = option + strlen(TIMELINE_OPTION);
     } else if (strcmp(option, "-W") != 0) {
         const ShellCommand *command = shell->command;
         QuernOptionResult result = quern_vm_options_parse(&shell->vm_options, option, error);
@@ -252,11 +259,17 @@ static bool call_with_shell(Shell *shell, lua_State *state, lua_CFunction functi
     return execute_report(state, lua_pcall(state, 1, 0, 0), shell->arguments[0]);
 }
 
+static void report_timeline_error(const QuernError *error) {
+    fprintf(stderr, "quern: %s\n", error->message);
+}
+
 static bool start_command(const Shell *shell, lua_State *state) {
     const ShellCommand *command = shell->command;
     char **program = shell->arguments + (shell->script < shell->count ? shell->script : 1);
     QuernError error;
-    if (command->start && !command->start(command->data, state, program, &error)) {
+    if ((shell->timeline &&
+         !quern_vm_record_timeline(state, shell->timeline, report_timeline_error, &error)) ||
+        (command->start && !command->start(command->data, state, program, &error))) {
         fprintf(stderr, "%s: %s\n", shell->arguments[0], error.message);
         return false;
     }

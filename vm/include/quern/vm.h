@@ -48,6 +48,11 @@ lua_State *quern_vm_new(const QuernVmOptions *options);
 // The same, with the panic and warning functions of luaL_newstate().
 lua_State *quern_vm_new_standard(const QuernVmOptions *options);
 
+// Writes a row of CSV for each pause of the collector from now on, for `quern html --timeline`.
+// `report` hears of a write that fails later.
+bool quern_vm_record_timeline(lua_State *state, const char *path,
+                              void (*report)(const QuernError *error), QuernError *error);
+
 // Traces all that the state runs from now on. Call it while no function is running.
 QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const char *command,
                             QuernError *error);

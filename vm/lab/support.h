@@ -1,0 +1,13 @@
+// How the lab reports errors, and runs C code that may raise one.
+#pragma once
+
+#include <quern/vm.h>
+
+// Fills in the message and returns false.
+bool lab_fail(QuernError *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Calls `body` with `data` as its one argument, a light userdata. False if it raises an error.
+bool lab_protect(lua_State *state, lua_CFunction body, void *data, QuernError *error);
+
+// A state with the standard library and fixed seeds, in which os.exit() is an error. May be NULL.
+lua_State *lab_new_state(QuernVmOptions options, QuernError *error);
