@@ -15,7 +15,7 @@ static size_t scatter(uint64_t *state, size_t count) {
 }
 
 static bool is_lopsided(size_t smaller, size_t whole) {
-    return whole > 100 && smaller < whole / 32;
+    return smaller < (whole - smaller) / 128;
 }
 
 // ---- Payloads ----
@@ -193,6 +193,7 @@ static int64_t split_list(Thread *thread, int64_t low, int64_t middle, int64_t h
     }
 }
 
+// Programs come to rely on the order of ties: it is that of the reference until a pivot is poor.
 static void sort_list(Thread *thread, int64_t low, int64_t high, uint64_t seed) {
     while (low < high) {
         size_t span = (size_t)(high - low);

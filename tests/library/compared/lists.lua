@@ -63,7 +63,7 @@ end
 
 -- Ties fall as in the reference, and an order may even empty the list.
 local records = {}
-for index = 1, 90 do records[index] = {key = math.random(5), name = index} end
+for index = 1, 120 do records[index] = {key = math.random(5), name = index} end
 table.sort(records, function(left, right) return left.key < right.key end)
 show(records)
 local doomed = {5, 3, 8, 1, 9, 2, 7}
