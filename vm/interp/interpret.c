@@ -32,18 +32,20 @@
         JUMP();                                                                                    \
     } while (0)
 
-#define REGISTER_OPERAND value_load(C)
-#define CONSTANT_OPERAND instruction_constant(pc)
+#define REGISTER_OPERAND ((Source){&C->as, C->tag})
+#define CONSTANT_OPERAND ((Source){&pc->constant, pc->c})
 
 #define ARITHMETIC(operand, integers_apply, on_integers, on_floats)                                \
     {                                                                                              \
-        Value left = value_load(B), right = operand;                                               \
-        if (left.tag == TAG_INTEGER && right.tag == TAG_INTEGER && (integers_apply)) {             \
-            store(A, on_integers);                                                                 \
-            NEXT();                                                                                \
-        }                                                                                          \
+        Source first = {&B->as, B->tag}, second = operand;                                         \
         double x, y;                                                                               \
-        if (LIKELY(as_floats(left, right, &x, &y))) {                                              \
+        if (LIKELY(first.tag == TAG_INTEGER && second.tag == TAG_INTEGER)) {                       \
+            Value left = fetch(first), right __attribute__((unused)) = fetch(second);              \
+            if (LIKELY(integers_apply)) {                                                          \
+                store(A, on_integers);                                                             \
+                NEXT();                                                                            \
+            }                                                                                      \
+        } else if (LIKELY(as_floats(first, second, &x, &y))) {                                     \
             store(A, float_value(on_floats));                                                      \
             NEXT();                                                                                \
         }                                                                                          \
@@ -51,7 +53,7 @@
     }
 #define BITWISE(operand, result)                                                                   \
     {                                                                                              \
-        Value left = value_load(B), right = operand;                                               \
+        Value left = value_load(B), right = fetch(operand);                                        \
         if (LIKELY(left.tag == TAG_INTEGER && right.tag == TAG_INTEGER)) {                         \
             store(A, integer_value(result));                                                       \
             NEXT();                                                                                \
@@ -81,12 +83,13 @@
 
 #define COMPARISON(operand, operator)                                                              \
     {                                                                                              \
-        Value left = value_load(A), right = operand;                                               \
+        Source left = {&A->as, A->tag}, right = operand;                                           \
         if (LIKELY(left.tag == TAG_INTEGER && right.tag == TAG_INTEGER)) {                         \
-            JUMP_IF(left.as.integer operator right.as.integer);                                    \
+            JUMP_IF(left.as->integer operator right.as->integer);                                  \
         }                                                                                          \
-        if (LIKELY(exact_as_float(left) && exact_as_float(right))) {                               \
-            JUMP_IF(number_to_float(left) operator number_to_float(right));                        \
+        double x, y;                                                                               \
+        if (LIKELY(as_floats(left, right, &x, &y) && is_exact(left) && is_exact(right))) {         \
+            JUMP_IF(x operator y);                                                                 \
         }                                                                                          \
         SLOW(slow_compare);                                                                        \
     }
@@ -97,21 +100,33 @@ ALWAYS_INLINE void store(Value *slot, Value value) {
     slot->tag = value.tag;
 }
 
-// For two numbers of which at least one is a float.
-ALWAYS_INLINE bool as_floats(Value left, Value right, double *x, double *y) {
-    if (LIKELY(left.tag == TAG_FLOAT && right.tag == TAG_FLOAT)) {
-        *x = left.as.number;
-        *y = right.as.number;
-        return true;
-    }
-    *x = number_to_float(left);
-    *y = number_to_float(right);
-    return is_number(left) && is_number(right) && left.tag != right.tag;
+// An operand whose payload is still in memory, so that a float is loaded straight into a float
+// register.
+typedef struct {
+    const Payload *as;
+    uint64_t tag;
+} Source;
+
+ALWAYS_INLINE Value fetch(Source source) {
+    return (Value){*source.as, source.tag};
 }
 
-ALWAYS_INLINE bool exact_as_float(Value value) {
-    return value.tag == TAG_FLOAT ||
-           (value.tag == TAG_INTEGER && value.as.bits + ((uint64_t)1 << 53) <= (uint64_t)1 << 54);
+ALWAYS_INLINE bool as_float(Source source, double *number) {
+    if (LIKELY(source.tag == TAG_FLOAT)) {
+        *number = source.as->number;
+        return true;
+    }
+    *number = (double)source.as->integer;
+    return source.tag == TAG_INTEGER;
+}
+
+ALWAYS_INLINE bool as_floats(Source left, Source right, double *x, double *y) {
+    return as_float(left, x) && as_float(right, y);
+}
+
+// Whether the number keeps its value as a float.
+ALWAYS_INLINE bool is_exact(Source number) {
+    return number.tag == TAG_FLOAT || number.as->bits + ((uint64_t)1 << 53) <= (uint64_t)1 << 54;
 }
 
 // The usual step of a loop over `next` or ipairs: to an element that is not nil.
@@ -324,8 +339,8 @@ SET_LIST:
     // clang-format off
     OPERATORS(, REGISTER_OPERAND)
     OPERATORS(_CONSTANT, CONSTANT_OPERAND)
-NEGATE: ARITHMETIC(left, true, integer_value((int64_t)(0 - left.as.bits)), -x)
-BIT_NOT: BITWISE(left, ~left.as.integer)
+NEGATE: ARITHMETIC(first, true, integer_value((int64_t)(0 - left.as.bits)), -x)
+BIT_NOT: BITWISE(((Source){&B->as, B->tag}), ~left.as.integer)
 LESS: COMPARISON(REGISTER_OPERAND, <)
 LESS_EQUAL: COMPARISON(REGISTER_OPERAND, <=)
 LESS_CONSTANT: COMPARISON(CONSTANT_OPERAND, <)
