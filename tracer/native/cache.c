@@ -15,7 +15,8 @@ enum {
     // Every thread may translate once more between a check and the emptying.
     SPARE_BYTES = 16 << 20,
     SPARE_BLOCKS = 1 << 18,
-    CACHE_LINE = 64,
+    SMALL_PROGRAM_BYTES = 1 << 20,
+CACHE_LINE = 64,
 };
 
 uint8_t *code_cursor;
@@ -27,7 +28,7 @@ static uint64_t *literals, *next_literal;
 static Exit *exits;
 static size_t exit_count, exit_capacity;
 static TracerArena arena;
-static Index by_address, by_page, prefixes;
+static Index by_page, prefixes;
 
 static void start_afresh(void) {
     code_cursor = hot;
@@ -48,6 +49,9 @@ void cache_initialize(void) {
     cold = hot + HOT_BYTES;
     literals = (uint64_t *)(cold + COLD_BYTES);
     blocks = reserve(RECORD_LIMIT * sizeof *blocks, PROT_READ | PROT_WRITE);
+    // A large program runs faster on huge pages, and a small one does not pay for them.
+    madvise(hot + SMALL_PROGRAM_BYTES, HOT_BYTES - SMALL_PROGRAM_BYTES, MADV_HUGEPAGE);
+    madvise((uint8_t *)blocks + SMALL_PROGRAM_BYTES, RECORD_LIMIT * sizeof *blocks - SMALL_PROGRAM_BYTES, MADV_HUGEPAGE);
     links_initialize();
     start_afresh();
 }
@@ -68,9 +72,12 @@ bool cache_is_full(void) {
 }
 
 void cache_empty(void) {
-    block_count = exit_count = 0;
+    for (uint32_t index = 0; index < block_count; index++) {
+ index_clear(&blocks[index].context->blocks);
+}
+block_count = exit_count = 0;
     tracer_arena_free(&arena);
-    index_clear(&by_address);
+    
     index_clear(&by_page);
     index_clear(&prefixes);
     start_afresh();
@@ -101,7 +108,7 @@ Block *block_new(Block block) {
 }
 
 Block *block_find(Address address, const Context *context) {
-    return index_get(&by_address, address, (uintptr_t)context);
+    return index_get(&context->blocks, address, 0);
 }
 
 // The five bytes lie within one aligned word. NULL makes them do nothing again.
@@ -142,7 +149,7 @@ Block *block_publish(Block *block) {
     Block *anchor = block_find(block->place.address, block->context);
     if (!anchor) {
         anchor = block;
-        index_put(&by_address, block->place.address, (uintptr_t)block->context, block);
+        index_put(&block->context->blocks, block->place.address, 0, block);
     }
     if (anchor->original) {
         anchor->original->current = block;

@@ -18,7 +18,7 @@ Call *calls;
 uint32_t call_count;
 
 static TracerArena arena;
-static Index functions, named_functions, chains, contexts, sites, calls_by_site;
+static Index functions, named_functions, chains, contexts, calls_without_site;
 static uint32_t function_count;
 
 #define KEEP(type, ...) ((type *)tracer_arena_copy(&arena, &(type){__VA_ARGS__}, sizeof(type)))
@@ -183,11 +183,11 @@ static Context *callee_context(const Site *site, Function *function, const uint8
 }
 
 Site *site_at(Place place, Context *context, Address return_address) {
-    Site *site = index_get(&sites, place.address, (uintptr_t)context);
+    Site *site = index_get(&context->edges, 0, place.address);
     if (!site || site->return_address != return_address || site->place.object != place.object ||
         site->place.label != place.label) {
         site = KEEP(Site, .place = place, .context = context, .return_address = return_address);
-        index_put(&sites, place.address, (uintptr_t)context, site);
+        index_put(&context->edges, 0, place.address, site);
     }
     return site;
 }
@@ -195,7 +195,8 @@ Site *site_at(Place place, Context *context, Address return_address) {
 Call *call_to(const Site *site, CallKind kind, Address target, const uint8_t *depths) {
     Context *callee = callee_context(site, function_at(place_at(target)), depths);
     uint64_t first = (uintptr_t)site | (uint64_t)callee->level << 56 | (uint64_t)kind << 48;
-    Call *call = index_get(&calls_by_site, first, target);
+    Index *known = site ? &site->context->edges : &calls_without_site;
+Call *call = index_get(known, first, target);
     if (call && call->callee == callee) {
         return call;
     }
@@ -207,6 +208,6 @@ Call *call_to(const Site *site, CallKind kind, Address target, const uint8_t *de
     *call =
         (Call){.id = call_count++, .kind = kind, .site = site, .callee = callee, .target = target};
     links_add_call(call);
-    index_put(&calls_by_site, first, target, call);
+    index_put(known, first, target, call);
     return call;
 }

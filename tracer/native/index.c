@@ -18,7 +18,7 @@ void *index_get(const Index *index, uint64_t first, uint64_t second) {
 
 static void grow(Index *index) {
     Index old = *index;
-    index->capacity = old.capacity ? old.capacity * 2 : 16;
+    index->capacity = old.capacity ? old.capacity * 2 : 8;
     index->slots = allocate(index->capacity * sizeof(IndexSlot));
     for (size_t position = 0; position < old.capacity; position++) {
         const IndexSlot *slot = &old.slots[position];

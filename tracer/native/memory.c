@@ -20,6 +20,7 @@ typedef struct {
 
 static const Address break_start = 0x560000000000;
 static RangeSet mappings;
+static CodeRegion last_region; // Empty after any change.
 
 static CodeKind kind_of(const Mapping *mapping) {
     if (!mapping || !(mapping->protection & PROT_EXEC)) {
@@ -39,7 +40,11 @@ static Mapping *mapping_at(Address address) {
 }
 
 bool memory_code_region(Address address, CodeRegion *region) {
-    Mapping *mapping = mapping_at(address);
+    if (address >= last_region.start && address < last_region.end) {
+ *region = last_region;
+ return true;
+}
+Mapping *mapping = mapping_at(address);
     if (!kind_of(mapping)) {
         return false;
     }
@@ -48,7 +53,8 @@ bool memory_code_region(Address address, CodeRegion *region) {
     *region = (CodeRegion){mapping->range.start, end, end, kind_of(mapping), mapping->object};
     if (kind_of(mapping_at(end))) {
         region->limit += PAGE_BYTES;
-    }
+}
+last_region = *region;
     return true;
 }
 
@@ -62,7 +68,9 @@ static void insert(Mapping mapping) {
     ranges_insert(&mappings, &copy->range);
 }
 
+// Every change to the mappings starts here.
 static void split_at(Address address) {
+last_region = (CodeRegion){0};
     Mapping *mapping = mapping_at(address);
     if (mapping && mapping->range.start < address) {
         Mapping upper = *mapping;
@@ -271,7 +279,8 @@ void memory_discard_code(Address address, size_t size) {
     Mapping *mapping = mapping_at(address);
     if (kind_of(mapping) == CODE_FIXED) {
         mapping->patched = true;
-        recording_flush_code();
+last_region = (CodeRegion){0};
+recording_flush_code();
     } else if (mapping && size) {
         size_t room = mapping->range.end - address;
         cache_suspend((Range){address, address + (size < room ? size : room)});

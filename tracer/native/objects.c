@@ -222,7 +222,11 @@ void object_load(Object *object) {
 }
 
 const Symbol *object_symbol(Object *object, Address address) {
-    object_load(object);
+    const Symbol *last = object->last_symbol;
+ if (last && address - last->start < last->size && (last + 1 == object->symbols + object->symbol_count || address < last[1].start)) {
+ return last;
+}
+object_load(object);
     size_t low = 0, high = object->symbol_count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -232,7 +236,7 @@ const Symbol *object_symbol(Object *object, Address address) {
             high = middle;
         }
     }
-    const Symbol *symbol = low ? &object->symbols[low - 1] : NULL;
+    const Symbol *symbol = object->last_symbol = low ? &object->symbols[low - 1] : NULL;
     return symbol && address - symbol->start < symbol->size ? symbol : NULL;
 }
 
