@@ -24,6 +24,12 @@ costs() { awk -v object="$2" -v positions="${3:-0}" -f "$here/costs.awk" "$1"; }
 
 total() { sed -n 's/^totals: //p' "$1"; }
 
+expect_balance() {
+    local unbalanced
+    unbalanced=$(awk -f "$here/balance.awk" "$1")
+    [[ -z $unbalanced ]] || fail "inclusive costs of $(grep ^cmd: "$1"): $unbalanced"
+}
+
 expect_line() { grep -qxF -- "$1" "$2" || fail "no line '$1' in: $(cat "$2")"; }
 
 expect_text() { grep -qF -- "$1" "$2" || fail "no '$1' in: $(head -c 2000 "$2")"; }

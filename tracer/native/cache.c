@@ -16,10 +16,10 @@ enum {
     SPARE_BYTES = 16 << 20,
     SPARE_BLOCKS = 1 << 18,
     SMALL_PROGRAM_BYTES = 1 << 20,
-CACHE_LINE = 64,
+    CACHE_LINE = 64,
 };
 
-uint8_t *code_cursor;
+uint8_t *code_cursor, *sole_bank;
 Block *blocks;
 uint32_t block_count;
 
@@ -40,24 +40,27 @@ static void start_afresh(void) {
 
 void cache_initialize(void) {
     // The kernel puts the program's libraries right below it, in reach of RIP-relative operands.
-    long area = raw_syscall6(SYS_mmap, 0, CACHE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    long area =
+        raw_syscall6(SYS_mmap, 0, CACHE_BYTES + BANK_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (syscall_failed(area)) {
         fail("cannot reserve the code cache: %s", strerror((int)-area));
     }
     hot = (uint8_t *)area;
     cold = hot + HOT_BYTES;
     literals = (uint64_t *)(cold + COLD_BYTES);
+    sole_bank = hot + CACHE_BYTES;
     blocks = reserve(RECORD_LIMIT * sizeof *blocks, PROT_READ | PROT_WRITE);
     // A large program runs faster on huge pages, and a small one does not pay for them.
     madvise(hot + SMALL_PROGRAM_BYTES, HOT_BYTES - SMALL_PROGRAM_BYTES, MADV_HUGEPAGE);
-    madvise((uint8_t *)blocks + SMALL_PROGRAM_BYTES, RECORD_LIMIT * sizeof *blocks - SMALL_PROGRAM_BYTES, MADV_HUGEPAGE);
+    madvise((uint8_t *)blocks + SMALL_PROGRAM_BYTES,
+            RECORD_LIMIT * sizeof *blocks - SMALL_PROGRAM_BYTES, MADV_HUGEPAGE);
     links_initialize();
     start_afresh();
 }
 
 bool cache_overlaps(Range range) {
-    return (range.start < (Address)hot + CACHE_BYTES && range.end > (Address)hot) ||
+    return (range.start < (Address)hot + CACHE_BYTES + BANK_SIZE && range.end > (Address)hot) ||
            (range.start < LINKS_END && range.end > LINKS_START);
 }
 
@@ -73,11 +76,11 @@ bool cache_is_full(void) {
 
 void cache_empty(void) {
     for (uint32_t index = 0; index < block_count; index++) {
- index_clear(&blocks[index].context->blocks);
-}
-block_count = exit_count = 0;
+        index_clear(&blocks[index].context->blocks);
+    }
+    block_count = exit_count = 0;
     tracer_arena_free(&arena);
-    
+
     index_clear(&by_page);
     index_clear(&prefixes);
     start_afresh();

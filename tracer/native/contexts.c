@@ -196,7 +196,7 @@ Call *call_to(const Site *site, CallKind kind, Address target, const uint8_t *de
     Context *callee = callee_context(site, function_at(place_at(target)), depths);
     uint64_t first = (uintptr_t)site | (uint64_t)callee->level << 56 | (uint64_t)kind << 48;
     Index *known = site ? &site->context->edges : &calls_without_site;
-Call *call = index_get(known, first, target);
+    Call *call = index_get(known, first, target);
     if (call && call->callee == callee) {
         return call;
     }

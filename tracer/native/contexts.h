@@ -39,7 +39,7 @@ typedef struct Context {
     const struct Site *skipped_from; // In skipped code: the call that is charged for it.
     uint8_t level;                   // From 1.
     uint32_t link;                   // See links.h.
-// Translation stays in one function for a while, so small tables stay in the processor's cache.
+    // Translation stays in one function for a while, so small tables stay in the processor's cache.
     Index blocks; // By address; see cache.c.
     Index edges;  // Its sites by address, and their calls by site and target.
 } Context;

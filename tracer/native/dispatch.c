@@ -12,10 +12,15 @@
 #include "tracer/native/syscalls.h"
 #include "tracer/native/translate.h"
 
+#define VSYSCALL_PAGE 0xFFFFFFFFFF600000
+
 enum { TRAP_BREAKPOINT = 3, TRAP_INVALID = 6, TRAP_PAGE = 14 };
 
 static void raise_fetch_fault(Thread *thread, Address address) {
     enum { USER_FETCH = 0x14 };
+    if (page_floor(address) == VSYSCALL_PAGE) {
+        recording_abort("cannot trace a program that calls the obsolete vsyscall page");
+    }
     signal_raise_fault(thread, SIGSEGV, memory_is_mapped(address) ? SEGV_ACCERR : SEGV_MAPERR,
                        address, TRAP_PAGE);
     thread->fault_error = USER_FETCH;
@@ -206,7 +211,7 @@ const uint8_t *dispatch(Thread *thread) {
         thread_await_turn();
         thread->interrupted = false;
         thread_choose_bank(thread);
-        if (cache_is_full() || labels_replaced) {
+        if (cache_is_full() || labels_replaced || (sole_bank && banks_are_several())) {
             labels_replaced = false;
             recording_flush_code();
         } else if (!signal_deliver(thread)) {

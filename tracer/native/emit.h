@@ -9,6 +9,9 @@
 
 // Where the next byte goes.
 extern uint8_t *code_cursor;
+// While only one bank has been in use, code addresses it relative to RIP, where some processors
+// forward a store to a load at no cost. After that this is NULL, and code goes through GS.
+extern uint8_t *sole_bank;
 
 // The low bits of a conditional jump's opcode.
 typedef enum {
@@ -41,16 +44,33 @@ static inline void emit_relative(const void *target) {
     emit32((const uint8_t *)target - (code_cursor + 4));
 }
 
-// An instruction on a 64-bit operand at gs:[offset]. `reg` is a register or extends the opcode.
-static inline void emit_on_bank(uint8_t opcode, unsigned reg, uint32_t offset) {
-    EMIT(0x65, 0x48 | (reg >> 3) << 2, opcode, (reg & 7) << 3 | 4, 0x25);
-    emit32(offset);
+// An instruction on an operand in the bank. `rex` may be 0, and `reg` is a register or extends the
+// opcode. The caller emits the immediate.
+static inline void emit_bank_operation(uint8_t rex, uint8_t opcode, unsigned reg, uint32_t offset,
+                                       unsigned immediate_size) {
+    if (!sole_bank) {
+        EMIT(0x65);
+    }
+    if (rex) {
+        EMIT(rex);
+    }
+    if (sole_bank) {
+        EMIT(opcode, (reg & 7) << 3 | 5);
+        emit_relative(sole_bank + offset - immediate_size);
+    } else {
+        EMIT(opcode, (reg & 7) << 3 | 4, 0x25);
+        emit32(offset);
+    }
 }
 
-// The same for an operand of the opcode's default size.
-static inline void emit_on_bank_narrow(uint8_t opcode, unsigned reg, uint32_t offset) {
-    EMIT(0x65, opcode, reg << 3 | 4, 0x25);
-    emit32(offset);
+static inline void emit_on_bank(uint8_t opcode, unsigned reg, uint32_t offset) {
+    emit_bank_operation(0x48 | (reg >> 3) << 2, opcode, reg, offset, 0);
+}
+
+static inline void emit_on_bank_byte(uint8_t opcode, unsigned extension, uint32_t offset,
+                                     uint8_t immediate) {
+    emit_bank_operation(0, opcode, extension, offset, 1);
+    EMIT(immediate);
 }
 
 static inline void emit_store(uint32_t offset, Register source) {
@@ -62,7 +82,7 @@ static inline void emit_load(Register destination, uint32_t offset) {
 }
 
 static inline void emit_store_constant32(uint32_t offset, uint32_t value) {
-    emit_on_bank_narrow(0xC7, 0, offset);
+    emit_bank_operation(0, 0xC7, 0, offset, 4);
     emit32(value);
 }
 

@@ -132,7 +132,7 @@ static void emit_jump_entry(Address target, uint32_t only_link, Slot next) {
     emit_jump(ALWAYS, next);
     emit_landing(hit);
     if (only_link) {
-        emit_on_bank_narrow(0x8B, RCX, BANK_LINK);
+        emit_bank_operation(0, 0x8B, RCX, BANK_LINK, 0); // mov ecx
         emit_add_to_rcx(-(int64_t)only_link);
         hit = emit_skip(JRCXZ);
         emit_constant(RCX, target);
@@ -159,8 +159,7 @@ void emit_indirect_entry(const Site *site, Address target, bool for_site_alone) 
 
 static void emit_set_depth(const Call *call, uint8_t depth) {
     if (call_tracks_depth(call)) {
-        emit_on_bank_narrow(0xC6, 0, call->callee->function->depth);
-        EMIT(depth);
+        emit_on_bank_byte(0xC6, 0, call->callee->function->depth, depth); // mov
     }
 }
 
@@ -170,8 +169,7 @@ static void emit_level_check(const Call *call, bool flags_saved) {
         return;
     }
     Exit exit = {.kind = EXIT_CALL, .target = call->target, .site = call->site};
-    emit_on_bank_narrow(0x80, 7, callee->function->depth); // cmp
-    EMIT(callee->level - 1);
+    emit_on_bank_byte(0x80, 7, callee->function->depth, callee->level - 1); // cmp
     if (flags_saved) {
         uint8_t *same = emit_skip(SHORT_IF | IF_EQUAL);
         emit_restore_flags();

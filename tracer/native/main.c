@@ -26,7 +26,8 @@ void *map_apart(void *address, size_t size, int protection, int flags, int descr
                 off_t offset) __asm__("mmap");
 void *map_apart(void *address, size_t size, int protection, int flags, int descriptor,
                 off_t offset) {
-    static const Address zone_start = 0x570000000000, zone_size = 0x80000000000;
+    // ThreadSanitizer tolerates mappings here.
+    static const Address zone_start = 0x558000000000, zone_size = 0x10000000000;
     static Address used;
     if (!address) {
         address = (void *)(zone_start + used % zone_size);

@@ -18,7 +18,7 @@ typedef struct {
     Object *object;
 } Mapping;
 
-static const Address break_start = 0x560000000000;
+static const Address break_start = 0x550000000000;
 static RangeSet mappings;
 static CodeRegion last_region; // Empty after any change.
 
@@ -41,10 +41,10 @@ static Mapping *mapping_at(Address address) {
 
 bool memory_code_region(Address address, CodeRegion *region) {
     if (address >= last_region.start && address < last_region.end) {
- *region = last_region;
- return true;
-}
-Mapping *mapping = mapping_at(address);
+        *region = last_region;
+        return true;
+    }
+    Mapping *mapping = mapping_at(address);
     if (!kind_of(mapping)) {
         return false;
     }
@@ -53,8 +53,8 @@ Mapping *mapping = mapping_at(address);
     *region = (CodeRegion){mapping->range.start, end, end, kind_of(mapping), mapping->object};
     if (kind_of(mapping_at(end))) {
         region->limit += PAGE_BYTES;
-}
-last_region = *region;
+    }
+    last_region = *region;
     return true;
 }
 
@@ -70,7 +70,7 @@ static void insert(Mapping mapping) {
 
 // Every change to the mappings starts here.
 static void split_at(Address address) {
-last_region = (CodeRegion){0};
+    last_region = (CodeRegion){0};
     Mapping *mapping = mapping_at(address);
     if (mapping && mapping->range.start < address) {
         Mapping upper = *mapping;
@@ -279,8 +279,8 @@ void memory_discard_code(Address address, size_t size) {
     Mapping *mapping = mapping_at(address);
     if (kind_of(mapping) == CODE_FIXED) {
         mapping->patched = true;
-last_region = (CodeRegion){0};
-recording_flush_code();
+        last_region = (CodeRegion){0};
+        recording_flush_code();
     } else if (mapping && size) {
         size_t room = mapping->range.end - address;
         cache_suspend((Range){address, address + (size < room ? size : room)});

@@ -223,10 +223,11 @@ void object_load(Object *object) {
 
 const Symbol *object_symbol(Object *object, Address address) {
     const Symbol *last = object->last_symbol;
- if (last && address - last->start < last->size && (last + 1 == object->symbols + object->symbol_count || address < last[1].start)) {
- return last;
-}
-object_load(object);
+    if (last && address - last->start < last->size &&
+        (last + 1 == object->symbols + object->symbol_count || address < last[1].start)) {
+        return last;
+    }
+    object_load(object);
     size_t low = 0, high = object->symbol_count;
     while (low < high) {
         size_t middle = (low + high) / 2;

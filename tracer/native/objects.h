@@ -26,8 +26,8 @@ typedef struct Object {
     bool loaded;
     Symbol *symbols;
     size_t symbol_count;
-const Symbol *last_symbol; // That was found.
-    Section *sections; // Those that hold code.
+    const Symbol *last_symbol; // That was found.
+    Section *sections;         // Those that hold code.
     size_t section_count;
     struct LineIndex *lines;
 } Object;

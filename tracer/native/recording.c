@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+
 #include <unistd.h>
 
 enum { COMMAND_LIMIT = 4096 };
@@ -139,9 +139,7 @@ static void drop_ended_accounts(void) {
             continue;
         }
         *link = account->next;
-        flat_profile_free(account->profile);
-        munmap(account->bank, BANK_SIZE);
-        free(account);
+        account_free(account);
     }
 }
 
@@ -209,6 +207,7 @@ void recording_set_instrumented(bool instrumented) {
 
 void recording_flush_code(void) {
     stop_and_harvest(true);
+    sole_bank = banks_are_several() ? NULL : sole_bank;
     cache_empty();
 }
 
@@ -234,6 +233,7 @@ bool recording_finish(void) {
     if (finishing) {
         return false;
     }
+    threads_await_borrowers();
     stop_world();
     finishing = true;
     harvest_all(true);
@@ -272,6 +272,7 @@ void recording_abort(const char *format, ...) {
 // As under Callgrind, the new program's profile takes the place of what led up to it, unless some
 // of that has been written already. The program that the user named always gets one.
 void recording_before_exec(const char *untraced) {
+    threads_await_borrowers();
     stop_world();
     if (recording_parts() || (untraced && !launch.is_child)) {
         recording_finish();

@@ -1,6 +1,7 @@
 #include "tracer/native/thread.h"
 
 #include "tracer/native/countdown.h"
+#include "tracer/native/emit.h"
 #include "tracer/native/recording.h"
 #include "tracer/native/settings.h"
 #include "tracer/native/shadow.h"
@@ -26,6 +27,7 @@ uint64_t engine_fs;
 uint32_t vector_state_mask, vector_state_size;
 
 static Thread *retired;
+static Bank *first_bank;
 static unsigned account_count;
 
 // ---- The lock ----
@@ -156,11 +158,26 @@ static Account *open_account(Thread *thread) {
     }
     if (!*link) {
         *link = allocate(sizeof(Account));
-        (*link)->bank = bank_new();
+        (*link)->bank = account_count == 0 ? first_bank : bank_new();
         (*link)->number = ++account_count;
     }
     (*link)->thread = thread;
     return *link;
+}
+
+bool banks_are_several(void) {
+    return threads->next || threads->bank != first_bank;
+}
+
+void account_free(Account *account) {
+    flat_profile_free(account->profile);
+    // The first bank lies beside the code cache, and a forked child uses it again.
+    if (account->bank == first_bank) {
+        wipe(account->bank, BANK_SIZE);
+    } else {
+        munmap(account->bank, BANK_SIZE);
+    }
+    free(account);
 }
 
 // ---- Life cycle ----
@@ -231,6 +248,7 @@ static void measure_vector_state(void) {
 
 Thread *thread_first(void) {
     measure_vector_state();
+    first_bank = (Bank *)sole_bank;
     __asm__("rdfsbase %0" : "=r"(engine_fs));
     Thread *thread = thread_blank(false);
     signals_initialize(thread);
@@ -276,6 +294,24 @@ bool thread_has_siblings(const Thread *thread) {
     return false;
 }
 
+static bool any_thread_is_borrowed(void) {
+    for (const Thread *thread = threads; thread; thread = thread->next) {
+        if (thread->lent_by_vfork) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void threads_await_borrowers(void) {
+    enum { STEP_NS = 1000000, STEPS = 2000 };
+    for (int step = 0; step < STEPS && any_thread_is_borrowed(); step++) {
+        engine_unlock();
+        raw_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = STEP_NS}, 0, 0, 0);
+        engine_lock();
+    }
+}
+
 void threads_after_fork(Thread *survivor) {
     threads = survivor;
     survivor->next = NULL;
@@ -293,9 +329,8 @@ void threads_after_fork(Thread *survivor) {
     while (accounts) {
         Account *account = accounts;
         accounts = account->next;
-        flat_profile_free(account->profile);
-        munmap(account->bank, BANK_SIZE);
-        free(account);
+
+        account_free(account);
     }
     survivor->account = open_account(survivor);
 }

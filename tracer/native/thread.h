@@ -161,9 +161,15 @@ Thread *thread_first(void);
 Thread *thread_new(const Thread *parent, bool borrowed);
 // Takes the thread out of the list. Its memory is used again once `released` is set.
 void thread_retire(Thread *thread);
+// A process ends with the lock held, so its vfork() children get some time to leave its memory.
+void threads_await_borrowers(void);
 // In the child of a fork: forgets all other threads.
 void threads_after_fork(Thread *survivor);
 // Whether the program has a thread besides this one.
 bool thread_has_siblings(const Thread *thread);
+// It must be out of the list, and no thread's.
+void account_free(Account *account);
+// Whether code may run with another bank than the first.
+bool banks_are_several(void);
 // Moves the calling thread to the bank that its state asks for.
 void thread_choose_bank(Thread *thread);

@@ -391,9 +391,14 @@ static void emit_byte_check(const Block *block, bool flags_live) {
 
     emit_borrow(RCX);
     emit_constant(RCX, block->place.address);
-    unsigned step = block->size < 4 ? 1 : 4;
-    for (unsigned offset = 0; offset < block->size; offset += step) {
-        offset = offset + step > block->size ? block->size - step : offset;
+    // The program may have turned alignment checks on.
+    for (unsigned offset = 0, step; offset < block->size; offset += step) {
+        for (step = 4; (block->place.address + offset) % step || offset + step > block->size;) {
+            step /= 2;
+        }
+        if (step == 2) {
+            EMIT(0x66);
+        }
         EMIT(step == 1 ? 0x80 : 0x81, 0xB9); // cmp [rcx + offset], bytes
         emit32(offset);
         emit_bytes(block->original->bytes + offset, step);
