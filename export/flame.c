@@ -25,21 +25,29 @@ static void write_frame(const Analysis *analysis, const StackNode *node, double 
     if (node->function != NO_ID) {
         fprintf(stream, " data-function=\"%u\"", node->function);
     }
+    // The frames around it show the callers that Callgrind puts into a name.
+    char *label = export_check(strndup(name, name_without_context(name)));
+    if (strcmp(label, name) != 0) {
+        fputs(" data-label=\"", stream);
+        text_write(stream, label, ESCAPE_MARKUP);
+        fputc('"', stream);
+    }
     fputs("><title>", stream);
     text_write(stream, name, ESCAPE_MARKUP);
     fprintf(stream, "\n%s%s ", node->estimated ? "about " : "", format_grouped(node->cost).text);
     text_write(stream, analysis->model->events.items[analysis->event].name, ESCAPE_MARKUP);
     fprintf(stream,
             " (%.2f%%)</title><rect width=\"100%%\" height=\"100%%\" fill=\"%s\" "
-            "stroke=\"#fff\"/><text x=\"4\" y=\"13\">",
+            "stroke=\"#fff\" stroke-opacity=\"0.35\"/><text x=\"4\" y=\"13\">",
             100 * cost_share(node->cost, analysis->total), fill);
     size_t room = (size_t)(width * (IMAGE_WIDTH - 2 * MARGIN) / CHARACTER_WIDTH);
     if (room >= 4) {
-        char *brief = name_shortened(name, room - 1);
+        char *brief = name_shortened(label, room - 1);
         text_write(stream, brief, ESCAPE_MARKUP);
         free(brief);
     }
     fputs("</text></svg>\n", stream);
+    free(label);
 }
 
 static void write_header(const Analysis *analysis, const StackTree *tree, FILE *stream) {

@@ -16,6 +16,7 @@ typedef struct {
     const ModelFunction *function;
     ObjectCode *code;
     const char *object; // that `code` is for
+    bool newer;
     Sheet *sheet;
 } CodeListing;
 
@@ -116,7 +117,8 @@ static void write_function(CodeListing *listing, const Id *ids, size_t count) {
         if (in_text && next && next < site->address) {
             write_row(listing, NO_ID, next, "", "⋮");
         }
-        if (site->kind == SITE_COST || next <= site->address) {
+        if (site->kind == SITE_COST || !i ||
+            model->sites.items[ids[i - 1]].address != site->address) {
             bool known = object_code_decode(listing->code, site->address, &instruction);
             if (site->kind == SITE_COST || in_text) {
                 write_row(listing, site->kind == SITE_COST ? ids[i] : NO_ID, site->address, "",
@@ -137,8 +139,10 @@ static void start_function(CodeListing *listing, Id function) {
     if (listing->object != listing->function->object) {
         listing->object = listing->function->object;
         object_code_close(listing->code);
-        listing->code = object_code_open(
-            open_named_file(analysis->model, listing->object, &report->options->source_folders));
+        int descriptor =
+            open_named_file(analysis->model, listing->object, &report->options->source_folders);
+        listing->newer = is_newer_than_profile(analysis->model, descriptor);
+        listing->code = object_code_open(descriptor);
     }
     page_heading(report->page, "%s: %s self, in %s", listing->function->name,
                  format_percent(cost_share(analysis->self[function], analysis->total)).text,
@@ -146,6 +150,9 @@ static void start_function(CodeListing *listing, Id function) {
     if (!listing->code) {
         page_line(report->page, "No x86-64 ELF file was found for it, so only addresses are shown "
                                 "(--source-dir=FOLDER says where to look).");
+    } else if (listing->newer) {
+        page_line(report->page, "The file has changed since the profile was written: the "
+                                "instructions may not be those that ran.");
     }
 }
 

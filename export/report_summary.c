@@ -24,10 +24,10 @@ char *describe_class(const Analysis *analysis, ClassId class_id) {
     Id count = model_find_event(model, allocates ? "Allocs" : "Reallocs");
     Id bytes = model_find_event(model, allocates ? "Bytes" : "ReallocBytes");
     if ((allocates || class_id == CLASS_REALLOC) && count != NO_ID && bytes != NO_ID) {
-        return export_format("%s %s, %s%s", format_grouped(model->events.items[count].total).text,
-                             allocates ? "objects" : "growths",
-                             format_bytes(model->events.items[bytes].total).text,
-                             allocates ? "" : " copied");
+        return export_format(
+            "%s %s%s, %s%s", format_grouped(model->events.items[count].total).text,
+            allocates ? "object" : "growth", model->events.items[count].total == 1 ? "" : "s",
+            format_bytes(model->events.items[bytes].total).text, allocates ? "" : " copied");
     }
     Cost calls = analysis->classes.entries[class_id];
     return calls ? export_format("%s call%s", format_grouped(calls).text, calls == 1 ? "" : "s")

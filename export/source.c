@@ -100,6 +100,13 @@ int open_named_file(const Model *model, const char *path, const TextList *folder
     return descriptor;
 }
 
+bool is_newer_than_profile(const Model *model, int descriptor) {
+    struct stat file, profile;
+    return fstat(descriptor, &file) == 0 &&
+           stat(model->parts.items[model->parts.count - 1].path, &profile) == 0 &&
+           file.st_mtime > profile.st_mtime;
+}
+
 void source_load(SourceFile *file, const Model *model, const TextList *folders) {
     if (file->sought) {
         return;
@@ -107,10 +114,9 @@ void source_load(SourceFile *file, const Model *model, const TextList *folders) 
     file->sought = true;
     int descriptor = open_named_file(model, file->path, folders);
     FILE *stream = descriptor < 0 ? NULL : export_check(fdopen(descriptor, "r"));
-    struct stat status, profile;
+    struct stat status;
     if (stream && fstat(descriptor, &status) == 0 && status.st_size <= MAX_SOURCE_BYTES) {
-        file->newer = stat(model->parts.items[model->parts.count - 1].path, &profile) == 0 &&
-                      status.st_mtime > profile.st_mtime;
+        file->newer = is_newer_than_profile(model, descriptor);
         file->text = export_zeroed(status.st_size + 1, 1);
         file->text[fread(file->text, 1, status.st_size, stream)] = '\0';
         char *rest = file->text + (strncmp(file->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);

@@ -26,6 +26,9 @@ void source_index_free(SourceIndex *index);
 // fewer of its own; then as written; then beside the profile. -1 if not found.
 int open_named_file(const Model *model, const char *path, const TextList *folders);
 
+// Whether the file has changed since the profile was written.
+bool is_newer_than_profile(const Model *model, int descriptor);
+
 void source_load(SourceFile *file, const Model *model, const TextList *folders);
 // "" for a line that the file lacks.
 const char *source_line(const SourceFile *file, uint64_t number);

@@ -13,7 +13,7 @@ function enableFlame(image, onChoose) {
     start: parseFloat(element.getAttribute("x")),
     width: parseFloat(element.getAttribute("width")),
     depth: Number(element.dataset.depth),
-    name: element.querySelector("title").textContent.split("\n")[0],
+    name: element.dataset.label ?? element.querySelector("title").textContent.split("\n")[0],
     fill: element.querySelector("rect").getAttribute("fill"),
   }));
   const whole = { start: 0, width: 100, depth: 0 };

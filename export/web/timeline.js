@@ -46,8 +46,10 @@ function showTimeline(runs) {
   }
 
   /** @type {(label: string, color: string, data: Point[], more?: object) => object} */
-  const line = (label, color, data, more = {}) =>
-    ({ label, data, borderColor: color, backgroundColor: color, borderWidth: 1.2, pointRadius: 0, ...more });
+  const line = (label, color, data, more = {}) => ({
+    label, data, yAxisID: "y", borderColor: color, backgroundColor: color, borderWidth: 1.2, pointRadius: 0,
+    ...more,
+  });
 
   /** @type {(from: number, to: number) => object[]} */
   function latencyLines(from, to) {
@@ -147,7 +149,7 @@ function showTimeline(runs) {
       ...[MINOR, MAJOR, SLICE].map((kind) => grouped(ofKind(run, kind).length)),
       milliseconds(pauses.reduce((sum, each) => sum + each, 0)), pause(0.5), pause(0.99), pause(1),
       frames.length ? `${grouped(late.length)} of ${grouped(frames.length)}` : "",
-      `${(peak / MEGABYTE).toFixed(1)} MB`,
+      `${(peak / MEGABYTE).toFixed(1)} MiB`,
     ].map((text) => cell(text)), cell(run.name, "name"));
     row.onclick = () => {
       row.parentNode.querySelector(".chosen")?.classList.remove("chosen");
@@ -163,10 +165,13 @@ function showTimeline(runs) {
     return;
   }
   addChart("latency-chart", "ms", {
-    marks: { stack: "left", stackWeight: 1, min: 0, max: 1.3, ticks: { display: false }, grid: { display: false } },
+    marks: {
+      type: "linear", axis: "y", position: "left", stack: "left", stackWeight: 1, min: 0, max: 1.3,
+      ticks: { display: false }, grid: { display: false },
+    },
     y: { stack: "left", stackWeight: 7 },
   });
-  addChart("heap-chart", "MB", {});
+  addChart("heap-chart", "MiB", {});
   const body = fill(make("tbody"), runs.map(summary));
   byId("timeline-runs").append(heading(
     ["Minor", "Major", "Slices", "Paused", "Median", "99%", "Longest", "Late frames", "Peak used"], ["Run"]), body);

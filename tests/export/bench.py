@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 ROUNDS = 3
@@ -42,17 +43,19 @@ def measure(*command: object) -> Usage:
 
 
 def measure_kcachegrind(profile: Path) -> Usage:
-    """Until it has loaded the file and selected a function."""
+    """Until it has loaded the file and uses no more time."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         link = Path(home, "profile.out")
         link.symlink_to(profile.resolve())
         bus = subprocess.Popen(["dbus-daemon", "--session", "--nofork", "--print-address"],
                                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
         environment = dict(os.environ, HOME=home, XDG_RUNTIME_DIR=home, QT_QPA_PLATFORM="offscreen",
-                           QT_LOGGING_RULES="default.debug=true",
                            DBUS_SESSION_BUS_ADDRESS=bus.stdout.readline().strip())
-        process = subprocess.Popen(["kcachegrind", link], env=environment, stderr=subprocess.PIPE)
-        any(line.startswith(b"Selected ") for line in process.stderr)
+        process = subprocess.Popen(["kcachegrind", link], env=environment, stderr=subprocess.DEVNULL)
+        before, ticks = None, []
+        while ticks != before:
+            time.sleep(3)
+            before, ticks = ticks, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]
         os.kill(process.pid, signal.SIGKILL)
         usage = reap(process)
         bus.terminate()

@@ -88,7 +88,7 @@ class Page(CommandTest):
         page = self.show("--timeline", path)
         self.assertEqual(page.texts("section:not([hidden]) h2"), ["Collections"])
         cells = page.texts("#timeline-runs td")
-        self.assertEqual([cells[i] for i in (0, 1, 6, 8, 17)], ["19,999", "1", "9 ms", "6.0 MB", "2 of 3"])
+        self.assertEqual([cells[i] for i in (0, 1, 6, 8, 17)], ["19,999", "1", "9 ms", "6.0 MiB", "2 of 3"])
 
         def drawn(chart, label):
             return page.evaluate(f"Chart.getChart('{chart}').data.datasets.find(s => s.label == '{label}').data.map(p => p.y)")
@@ -97,6 +97,12 @@ class Page(CommandTest):
         self.assertLess(len(drawn("heap-chart", "used")), 3000)
         page.click("#timeline-runs td", "b/incremental")
         self.assertEqual(drawn("latency-chart", "frame"), [10, 20, 30])
+        self.assertGreaterEqual(page.evaluate("Chart.getChart('latency-chart').scales.y.max"), 30)
+        x, y = page.evaluate("""(box => [box.x + box.width / 2, box.y + box.height / 2])(
+            document.getElementById('latency-chart').getBoundingClientRect())""")
+        for kind, offset in ("mousePressed", 0), ("mouseReleased", 100):
+            page.call("Input.dispatchMouseEvent", type=kind, x=x + offset, y=y, button="left", clickCount=1)
+        self.assertGreater(page.evaluate("Chart.getChart('heap-chart').scales.x.min"), 0.05)
         page = self.show(PROFILES / "callgrind-default.out", "--timeline", path)
         self.assertEqual(len(page.texts("section:not([hidden])")), 6)
 
