@@ -1,6 +1,7 @@
 # The engine shares its process with the program that it traces, which leaves no room for a
 # sanitizer. The sanitized build has `quern record` but no engine.
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
@@ -8,7 +9,8 @@ add_library(quern-launch STATIC launch.c)
 
 # Names and lines of machine code.
 add_library(quern-symbols STATIC base.c index.c lines.c objects.c)
-target_link_libraries(quern-symbols PUBLIC PkgConfig::LIBDW PRIVATE ${IBERTY_LIBRARY} ZLIB::ZLIB)
+target_link_libraries(quern-symbols PUBLIC PkgConfig::LIBDW
+  PRIVATE ${IBERTY_LIBRARY} PkgConfig::LIBDEFLATE ZLIB::ZLIB)
 
 if(NOT QUERN_SANITIZE)
   add_executable(quern-record
