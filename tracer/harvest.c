@@ -19,7 +19,7 @@ typedef struct {
     QuernNode *node;
     uint32_t line;
     QuernEvent event;
-    uint32_t amount;
+    int64_t amount;
 } Withheld;
 
 static bool collects(const NodeDetails *details, TraceMode mode) {
@@ -344,9 +344,9 @@ static void write_sums(FlatProfile *profile, TracedName *name) {
 }
 
 void quern_withhold(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
-                    uint32_t amount) {
+                    int64_t amount) {
     if (tracer->tree.listing) {
-        quern_add(tracer, node, line, event, -(int64_t)amount);
+        quern_add(tracer, node, line, event, -amount);
         *(Withheld *)tracer_buffer_push(&tracer->harvest.withheld, sizeof(Withheld)) =
             (Withheld){node, line, event, amount};
     }

@@ -89,6 +89,32 @@ test_tiers("--dump-every-bb is exact from the start of instrumentation", functio
     end
 end)
 
+test_tiers("a series adds up when an error or an exit skips what follows a dump", function(tier)
+    local source = functions .. [[
+        local function last(depth)
+            if depth == 0 then work(2000); coroutine.yield(); work(2000); error "failed" end
+            last(depth - 1)
+            leaf()
+        end
+        local thread = coroutine.create(last)
+        coroutine.wrap(pauses)()
+        coroutine.resume(thread, 5)
+        work(2000)
+        pcall(function() coroutine.resume(thread); work(2000); error "again"; leaf() end)
+        os.exit(true)]]
+    local whole = trace(tier, source)
+    equal(whole:self("Ops", "last", 11), 0)
+    for _, option in ipairs { "--dump-every-bb=1000", "--dump-after=work", "--dump-before=error" } do
+        trace(tier .. option, source):assert_same(whole, { "Ops", "Blocks", "calls" })
+    end
+end)
+
+test_tiers("a request divides the operations of a block exactly", function(tier)
+    local _, parts = trace(tier, "local dump = require 'quern'.dump\ndump()\nlocal x = 1\nreturn x")
+    equal(parts[1]:self("Ops", nil, 3), 0)
+    equal(parts[2]:self("Ops", nil, 3), 1)
+end)
+
 harness.test("output names, compression and combined files", function()
     local whole = trace("", functions .. "nested(5)")
     harness.shell([[rm out; NAME='a b' quern run --callgrind-out-file='%q{NAME}.%p.gz' \

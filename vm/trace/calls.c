@@ -1,5 +1,4 @@
 // Keeps vm->context right across calls, errors and coroutines.
-#include "vm/bytecode/analysis.h"
 #include "vm/runtime/list.h"
 #include "vm/trace/hooks.h"
 
@@ -35,7 +34,9 @@ static void watch(Thread *thread, QuernFunction *function, FrameHeader *link) {
             return;
         }
     }
+    tracing->is_in_block = true;
     quern_watched_entering(tracing->tracer, function);
+    tracing->is_in_block = false;
     Watch *added = must_have(malloc(sizeof *added));
     *added = (Watch){thread->watches, function, tracing->session, frame, false};
     thread->watches = added;
@@ -99,31 +100,16 @@ void trace_return(Thread *thread, const FrameHeader *link) {
     thread->vm->activity = ACTIVITY_COUNTING;
     set_context(thread->vm, link->caller_context, running_line(thread));
     if (UNLIKELY(link->flags & FRAME_WATCHED)) {
+        thread->vm->tracing->is_in_block = true;
         trace_end_watches(thread, (const Value *)link);
+        thread->vm->tracing->is_in_block = false;
     }
     thread->vm->activity = ACTIVITY_PROGRAM;
 }
 
-// A block is counted when it starts, so what follows the running instruction is taken back.
-static void take_back_rest(QuernTracer *tracer, const Frame *frame, QuernNode *context) {
-    Prototype *prototype = frame_prototype(frame->base);
-    if (!prototype) {
-        return;
-    }
-    const uint8_t *marks = analysis_of(prototype)->marks;
-    for (size_t index = (size_t)(frame->pc - prototype->code) + 1;
-         index < prototype->code_size && !(marks[index] & STARTS_BLOCK); index++) {
-        quern_add(tracer, context, trace_line(prototype, &prototype->code[index]), QUERN_OPS, -1);
-    }
-}
-
 void trace_unwind(Thread *thread, const Value *base) {
     Vm *vm = thread->vm;
-    QuernNode *context = vm->context;
-    for (Frame frame = frame_running(thread); frame.base > base; frame = frame_caller(&frame)) {
-        take_back_rest(vm->tracing->tracer, &frame, context);
-        context = frame.link->caller_context;
-    }
+    QuernNode *context = trace_take_back(thread, base);
     trace_end_watches(thread, base);
     set_context(vm, context, 0);
 }
@@ -194,6 +180,7 @@ void trace_resume(Thread *thread) {
     } else if (thread->trace_epoch != vm->tracing->epoch) {
         trace_mark_frames(thread, thread->context);
     }
+    trace_switch_pending(thread, true);
     suspend_watches(thread, false);
     thread->resumer_context = vm->context;
     set_context(vm, thread->context, 0);
@@ -207,6 +194,9 @@ void trace_suspend(Thread *thread, int status) {
     }
     suspend_watches(thread, true);
     thread->context = vm->context;
+    if (status == LUA_YIELD) {
+        trace_switch_pending(thread, false);
+    }
     thread->trace_epoch = vm->tracing->epoch;
     set_context(vm, thread->resumer_context, 0);
 }

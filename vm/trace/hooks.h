@@ -52,8 +52,10 @@ typedef struct Tracing {
     uint64_t epoch;   // Grows at every dump.
     HeaderList links; // Scratch space.
     uint64_t block_interval;
+    bool is_in_block; // A dump comes from a call or a return, not from between two blocks.
     QuernFunction *alloc;
     QuernFunction *realloc;
+    QuernFunction *compile;
     QuernFunction *collections[2];
     QuernFunction *phases[PHASE_COUNT];
     QuernNode *collection; // The one in progress.
@@ -137,12 +139,24 @@ void trace_forget_watches(Thread *thread);
 // Marks the contexts of the thread's frames as active; `context` is that of the topmost.
 void trace_mark_frames(const Thread *thread, QuernNode *context);
 
+// ---- Operations that were counted with their block, but have yet to run ----
+
+// For the frames above `base`. Returns the context of that frame.
+QuernNode *trace_take_back(Thread *thread, const Value *base);
+// Takes them from a coroutine that yields, or gives them back under its new resumer.
+void trace_switch_pending(Thread *thread, bool resumes);
+// Moves them into the next part. `context` is the topmost frame's, or NULL to pass over that one.
+void trace_withhold_pending(const Thread *thread, QuernNode *context);
+
 // ---- Runtime work, which appears under the running line ----
 
 void trace_allocation(Vm *vm, size_t size);
 // More bytes for the object that was just counted.
 void trace_buffer(Vm *vm, size_t size);
 void trace_reallocation(Vm *vm, size_t copied);
+// The time between these two is Ns and CompileNs. No call is counted, so the tiers agree.
+void trace_compilation_begins(Vm *vm);
+void trace_compilation_ends(Vm *vm);
 void trace_event(Vm *vm, VmEvent event, int64_t amount);
 // Describes gc_alloc and its like.
 void trace_describe_runtime(Tracing *tracing);

@@ -23,6 +23,7 @@ static QuernFunction *describe_counting(QuernTracer *tracer, const char *name, Q
 void trace_describe_runtime(Tracing *tracing) {
     QuernTracer *tracer = tracing->tracer;
     tracing->alloc = describe_counting(tracer, "gc_alloc", QUERN_ALLOCS, QUERN_BYTES);
+    tracing->compile = describe(tracer, "jit_compile", NULL, 0);
     tracing->realloc = describe_counting(tracer, "gc_realloc", QUERN_REALLOCS, QUERN_REALLOC_BYTES);
     tracing->collections[COLLECTION_MINOR] = describe(tracer, "gc_mark_minor", NULL, 0);
     tracing->collections[COLLECTION_MAJOR] = describe(tracer, "gc_mark_major", NULL, 0);
@@ -120,6 +121,15 @@ void trace_finalizers_end(Vm *vm, QuernLocation interrupted) {
         vm->context = interrupted.node;
         vm->line = interrupted.line;
     }
+}
+
+void trace_compilation_begins(Vm *vm) {
+    QuernNode *node = beneath_line(vm, vm->tracing->compile, 0);
+    quern_span_begin(vm->tracing->tracer, node, (QuernEvent)EVENT_COMPILE_NS);
+}
+
+void trace_compilation_ends(Vm *vm) {
+    quern_span_end(vm->tracing->tracer);
 }
 
 void trace_event(Vm *vm, VmEvent event, int64_t amount) {

@@ -23,9 +23,10 @@ static void locate(void *data, const void *signal_context, QuernLocation *locati
 }
 
 // A waiting thread's topmost context is among those of the thread that it called or resumed.
-static void mark_resumers(const Thread *thread) {
-    for (; thread; thread = thread->resumer) {
+static void mark_resumers(const Thread *thread, QuernNode *context) {
+    for (; thread; thread = thread->resumer, context = NULL) {
         trace_mark_frames(thread, NULL);
+        trace_withhold_pending(thread, context);
     }
 }
 
@@ -33,10 +34,10 @@ static void list_active(void *data, QuernTracer *tracer) {
     Vm *vm = data;
     vm->tracing->epoch++;
     quern_mark_active(tracer, vm->context);
-    mark_resumers(vm->running);
+    mark_resumers(vm->running, vm->tracing->is_in_block ? vm->context : NULL);
     for (const Level *level = vm->level; level; level = level->outer) {
         if (level->interrupted != level->thread) {
-            mark_resumers(level->interrupted);
+            mark_resumers(level->interrupted, NULL);
         }
     }
 }

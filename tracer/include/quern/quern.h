@@ -236,7 +236,7 @@ void quern_add(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent e
 // Optional, for list_active(): moves a cost that was counted in advance, but has not happened yet,
 // into the next part. If an error then skips it, the parts still add up line by line.
 void quern_withhold(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
-                    uint32_t amount);
+                    int64_t amount);
 
 // ---- Exact time ----
 
