@@ -1,0 +1,385 @@
+// The compiler: lazy basic-block versioning, straight from bytecode to machine code.
+//
+// It always starts where the program has stopped, so it can look at real values ("witnesses"). It
+// emits code for what it sees, behind guards, and follows the path that the program is about to
+// take. Every other way out is a stub: when the program gets there, compilation goes on from the
+// State saved with it. Where paths meet, code is shared between States that are alike enough.
+#pragma once
+
+#include "vm/bytecode/analysis.h"
+#include "vm/jit/unit.h"
+
+// ---- What is known at a point in the code ----
+
+// Slots number the stack from the root frame's header on, through all inlined frames.
+enum { MAX_SLOTS = 256, ROOT_BASE = HEADER_SLOTS, SCRATCH_SLOTS = 10 };
+enum { TAG_UNKNOWN = 0xff };
+
+enum {
+    IS_DIRTY = 1, // The payload is not in the stack.
+    IS_CONSTANT = 2,
+    IS_YOUNG = 4,     // Allocated with no chance of a collection since: stores need no barrier.
+    IS_PRIVATE = 8,   // A table that only slots of this identity refer to.
+    LACKS_NEWINDEX = 16,
+};
+
+enum { KIND_UNKNOWN, NO_METATABLE, FIRST_CONSTANT };
+
+// A slot whose tag is unknown lies in the stack, and nothing else is known of it.
+typedef struct {
+    uint8_t tag;
+    uint8_t memory_tag; // What the stack holds as its tag.
+    uint8_t holder;     // The Register with its payload.
+    uint8_t flags;
+    uint8_t capacity; // Of a table's inline slots, if not 0.
+    uint8_t index;    // Its own number; set only in a Snapshot.
+    uint16_t identity; // Slots with the same one, other than 0, hold the same value.
+    uint32_t shape;
+    Constant kind;     // A table's metatable, or a closure's prototype.
+    uint64_t constant; // The payload; for a table, closure or cell, its Constant.
+} Slot;
+
+// A frame of the unit: its root, an inlined function, an inlined pcall, or a real call.
+typedef struct Activation {
+    struct Activation *parent;
+    struct Activation *first_child;
+    struct Activation *sibling;
+    Prototype *prototype; // NULL for the last two.
+    const Instruction *caller_pc;
+    struct Version **versions; // A list for each instruction.
+    uint8_t origin;            // Where its arguments start,
+    uint8_t base;              // and its registers.
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t depth;
+    uint8_t tail_calls; // That led to it.
+} Activation;
+
+typedef enum {
+    PHASE_ARRIVING, // At an instruction, whose block has not been counted if it starts one.
+    PHASE_EXECUTING,
+    PHASE_LOADED,   // The instruction's result is in RAX and EDX.
+    PHASE_RETURNED, // The activation is a real call, and has just returned.
+} Phase;
+
+enum { NO_OPEN_LIST = 0, DYNAMIC_TOP = 0xffff };
+
+typedef struct {
+    Activation *activation;
+    const Instruction *pc;
+    const struct Version *peeled; // The peeled loop that this path lies in.
+    uint16_t open_top;            // The slot after an open list.
+    uint8_t phase;
+    uint8_t linked_depth; // The activations down to here have their headers in the stack.
+} Position;
+
+typedef struct {
+    Position at;
+    unsigned end; // No slot from here on is known.
+    unsigned last_identity;
+    Slot slots[MAX_SLOTS];
+} State;
+
+// A State, packed.
+typedef struct {
+    Position at;
+    uint16_t size;
+    _Alignas(8) uint8_t bytes[];
+} Snapshot;
+
+// ---- Ways out ----
+
+typedef enum {
+    EXIT_COMPILE,    // To code that does not exist yet.
+    EXIT_DEFER,      // The same, by a jump that can go once the code follows it.
+    EXIT_ALLOCATION, // To the collector, and back.
+    EXIT_INTERRUPT,
+    EXIT_COUNTDOWN,
+    EXIT_INTERPRET,
+} ExitKind;
+
+// Ways to compile an instruction that a failed guard has ruled out.
+enum {
+    TRIED_FUSED_LOAD = 1,
+    TRIED_FAST_PATH = 2,
+    TRIED_HELPER = 4,
+    TRIED_IDENTITY = 8,
+};
+
+typedef struct {
+    const Snapshot *snapshot;
+    Address jump;
+    Address retry; // For EXIT_ALLOCATION,
+    uint16_t size; // with the bytes wanted.
+    uint8_t kind;
+    uint8_t attempts; // Guards of this instruction that have failed on the way here.
+    uint8_t tried;
+} Exit;
+
+// ---- The compiler ----
+
+typedef struct Compiler {
+    Assembler assembler;
+    Assembler *code;
+    Vm *vm;
+    Jit *jit;
+    Unit *unit;
+    State state;
+    State other_state; // For comparing with.
+    const Snapshot *last_snapshot;
+    Address piece_start;
+    Address last_target; // The latest address that something else jumps to.
+    unsigned attempts;
+    unsigned tried;
+
+    Value witnesses[MAX_SLOTS]; // TAG_UNKNOWN where there is none.
+    Value returned;             // For PHASE_LOADED and PHASE_RETURNED,
+    int returned_count;         // or -1 if there is no witness.
+    const Value *stack;         // The root's base, and the top, while they are witnesses.
+    const Value *top;
+    bool heap_is_stale; // Code has been emitted that changes what witnesses refer to.
+
+    uint32_t usable;   // A bit for each Register that may hold slots,
+    uint32_t locked;   // and for those that this instruction is using.
+    unsigned last_use[REGISTER_COUNT];
+    unsigned clock;
+
+    bool is_traced;
+    bool counts_down;
+    bool is_cautious; // The function's assumptions keep breaking, so it makes few.
+    bool jumped_back;
+    bool shapes_changed; // What the stopped code knows of shapes no longer holds.
+} Compiler;
+
+typedef enum {
+    GO_ON,   // The instruction is done.
+    MOVED,   // The position has been set.
+    ENDED,   // No path continues from here.
+    GIVE_UP, // No fast path applies; only guards have been emitted.
+} Outcome;
+
+enum { MAX_ATTEMPTS = 6, MAX_TAG_ATTEMPTS = 4 };
+
+// ---- translate.c: the main loop, guards and branches ----
+
+// Compiles from the compiler's State on, and returns where that starts.
+Address compile_piece(Compiler *self);
+void mark_code(Compiler *self, MarkKind kind);
+Exit *emit_exit(Compiler *self, Condition condition, ExitKind kind);
+// If the condition holds, the instruction is compiled again for what is seen then.
+void fail_if(Compiler *self, Condition condition);
+// The same, and without the named way.
+void rule_out_if(Compiler *self, Condition condition, unsigned way);
+// Goes on once the program is here, with fresh witnesses.
+Outcome defer(Compiler *self);
+Outcome go_to(Compiler *self, const Instruction *pc);
+// For a jumping instruction whose answer is true under the condition, and is about to be `seen`.
+Outcome branch(Compiler *self, Condition condition, bool seen);
+Outcome branch_statically(Compiler *self, bool truth);
+// Leaves by a stub for `pc` if the condition holds.
+void branch_away(Compiler *self, Condition condition, const Instruction *pc);
+// Ends the path with a jump. A piece that is nothing else is left out.
+void emit_final_jump(Compiler *self, Address target);
+// Whether the unit has grown so much that it should specialize and inline no further.
+bool is_oversized(const Compiler *self);
+// Switches between the unit's two streams, and returns where code goes next.
+Address enter_cold(Compiler *self);
+void leave_cold(Compiler *self, Address back);
+
+// ---- helpers.c: calls to C ----
+
+// Writes all frames to the stack, and loads RDI with the thread.
+void prepare_runtime_call(Compiler *self);
+// Calls a function that returns a Step, and goes on if that is STEP_NEXT. It may collect.
+void finish_runtime_call(Compiler *self, const void *function);
+// Runs the instruction's slow path.
+Outcome translate_slowly(Compiler *self);
+// Before the arguments are loaded for a function that neither collects nor raises.
+void prepare_pure_call(Compiler *self);
+// In cold code: calls function(vm, RCX, RDX, RAX), keeping the registers that hold slots.
+void call_preserving(Compiler *self, const void *function);
+
+// ---- slots.c: registers and knowledge ----
+
+static inline const Instruction *running(const Compiler *self) {
+    return self->state.at.pc;
+}
+static inline Prototype *running_prototype(const Compiler *self) {
+    return self->state.at.activation->prototype;
+}
+// The slot of one of the running function's registers.
+static inline int slot_of(const Compiler *self, unsigned index) {
+    return self->state.at.activation->base + (int)index;
+}
+// The first of SCRATCH_SLOTS, where a metamethod's frame goes too. They last for one instruction.
+static inline int scratch_slot(const Compiler *self) {
+    return slot_of(self, running_prototype(self)->frame_size);
+}
+static inline Slot *slot_at(Compiler *self, int slot) {
+    return &self->state.slots[slot];
+}
+static inline unsigned tag_of(const Compiler *self, int slot) {
+    return self->state.slots[slot].tag;
+}
+static inline bool is_constant(const Compiler *self, int slot) {
+    return self->state.slots[slot].flags & IS_CONSTANT;
+}
+static inline bool is_number_tag(unsigned tag) {
+    return tag == TAG_INTEGER || tag == TAG_FLOAT;
+}
+static inline bool has_payload(unsigned tag) {
+    return tag != TAG_UNKNOWN && tag_has_payload(tag);
+}
+static inline bool is_movable(unsigned tag) {
+    return tag == TAG_TABLE || tag == TAG_CLOSURE || tag == TAG_CELL;
+}
+static inline Place payload_place(int slot) {
+    return at(BASE, (slot - ROOT_BASE) * (ptrdiff_t)sizeof(Value));
+}
+static inline Place tag_place(int slot) {
+    return at(BASE, (slot - ROOT_BASE) * (ptrdiff_t)sizeof(Value) + 8);
+}
+static inline bool has_witness(const Compiler *self, int slot) {
+    return self->witnesses[slot].tag != TAG_UNKNOWN;
+}
+// Whether what the slot's witness refers to may be looked at.
+static inline bool can_inspect(const Compiler *self, int slot) {
+    return has_witness(self, slot) && !self->heap_is_stale;
+}
+static inline Value no_witness(void) {
+    return (Value){.tag = TAG_UNKNOWN};
+}
+static inline bool are_aliases(const State *state, int left, int right) {
+    return left == right || (state->slots[left].identity &&
+                             state->slots[left].identity == state->slots[right].identity);
+}
+// Runs the statement for every slot `alias` that holds the same value as `slot`.
+#define FOR_ALIASES(self, slot, alias)                                                             \
+    for (int alias = 0, last = (int)(self)->state.end; (alias) < last; (alias)++)                  \
+        if (are_aliases(&(self)->state, slot, alias))
+
+extern const Slot unknown_slot;
+
+Value slot_constant(const Jit *jit, const Slot *slot);
+// Whether it is an integer constant that fits an instruction.
+bool is_small_constant(const Compiler *self, int slot, int32_t *number);
+Constant constant_for(Compiler *self, Value value);
+void assume(Compiler *self, DependencyKind kind, uintptr_t subject, int field);
+
+// A register that holds no slot. Like those below, it is locked for this instruction.
+Register take_register(Compiler *self, bool is_float);
+// The register with the slot's payload, which is not to be changed. The tag is known.
+Register use(Compiler *self, int slot);
+// The same, or else its place in memory.
+Place use_place(Compiler *self, int slot);
+// A number as a float. An integer is converted into `scratch`.
+Place use_as_float(Compiler *self, int slot, Register scratch);
+// A register with a copy of the payload, for the instruction to turn into the result for `target`.
+Register use_for_result(Compiler *self, int slot, int target);
+// Loads a register that holds no slot.
+void load_payload(Compiler *self, Register holder, int slot);
+void load_tag(Compiler *self, Register holder, int slot);
+
+void define(Compiler *self, int slot, unsigned tag, Register holder, Value witness);
+void define_constant(Compiler *self, int slot, Value value);
+// The stack has been written; the tag may be TAG_UNKNOWN.
+void define_in_memory(Compiler *self, int slot, unsigned tag, Value witness);
+void define_copy(Compiler *self, int to, int from);
+void forget(Compiler *self, int first, int end);
+// Forgets the running function's registers that hold nothing from here on.
+void forget_dead(Compiler *self);
+
+// Makes the tag known by a guard. GO_ON if it is.
+Outcome know_tag(Compiler *self, int slot);
+// Guards that the slot holds its witness, and makes it a constant.
+void know_identity(Compiler *self, int slot);
+void learn_constant(Compiler *self, int slot, Value value);
+
+// Writes a slot's value elsewhere. `tag_store` is STORE or STORE_8. Uses RDX.
+void store_payload(Compiler *self, int slot, Place place);
+void store_tag(Compiler *self, int slot, Encoding tag_store, Place place);
+void flush_payload(Compiler *self, int slot);
+void flush_slot(Compiler *self, int slot);
+// Writes the slots and the headers of all activations.
+void flush_frames(Compiler *self);
+void link_activations(Compiler *self, unsigned depth);
+// Frees the registers in the mask.
+void release_registers(Compiler *self, uint32_t mask);
+// The slot's table can now be reached from elsewhere.
+void escape(Compiler *self, int slot);
+// Other code has run: it may have collected, and changed any table that is not private.
+void forget_heap(Compiler *self);
+
+// ---- snapshot.c ----
+
+const Snapshot *snapshot_take(Compiler *self);
+void snapshot_unpack(const Snapshot *snapshot, State *state);
+// The header beneath the activation's origin, or beneath its base if `is_copy`.
+FrameHeader activation_header(const Activation *activation, bool is_copy);
+
+// ---- versions.c ----
+
+// Jumps to code that already exists for this position and returns true, or starts a new version.
+bool join_version(Compiler *self);
+
+// ---- counting.c: what the tracer needs ----
+
+void count_block(Compiler *self);
+void count_allocation(Compiler *self, size_t bytes);
+// Whether compiled code may call the function itself. Only the interpreter calls a watched one.
+bool may_call(Compiler *self, Object *function);
+// Counts a call from the running instruction's site, or from its line. `enters` moves the context.
+void count_call(Compiler *self, Object *function, bool has_site, bool enters);
+// The same for any function in the slot. Frames are in the stack, and no slot is in a register.
+void count_unknown_call(Compiler *self, int function, bool has_site);
+void publish_context(Compiler *self);
+
+// ---- The instructions ----
+
+typedef Outcome Translator(Compiler *self);
+
+// arithmetic.c
+Translator translate_arithmetic;
+// Guards that a float is an integer, and defines `target` as that.
+void convert_to_integer(Compiler *self, int target, int slot);
+void call_float_function(Compiler *self, int target, const void *function, int left, int right);
+
+// compare.c
+Translator translate_equal, translate_order, translate_not;
+Outcome branch_on_truth(Compiler *self, int slot);
+
+// variables.c
+Translator translate_move, translate_get_variable, translate_set_variable;
+// Defines `target` as the value of an upvalue.
+Outcome load_upvalue(Compiler *self, int target, unsigned index);
+
+// allocation.c
+Translator translate_new_table, translate_new_cell, translate_closure;
+
+// index.c and assign.c
+Translator translate_index, translate_loaded, translate_length, translate_assign, translate_set_list;
+
+// loops.c
+Translator translate_for_prepare, translate_for_loop, translate_iterate_prepare,
+    translate_iterate_call, translate_iterate_loop, translate_close;
+
+// calls.c and returns.c
+Translator translate_call, translate_vararg, translate_return, translate_returned;
+Address emit_prologue(Compiler *self);
+// Guards what kind of function the slot holds, and which one if that pays.
+Outcome know_callee(Compiler *self, int slot);
+// Calls the function in the slot, which know_callee() has seen, with the `count` slots after its
+// header; a count of -1 stands for all up to the thread's top.
+Outcome call_known(Compiler *self, int function, int count, FrameKind kind);
+// Calls the metamethod in scratch_slot() with the operands.
+Outcome call_handler(Compiler *self, const int *operands, int count);
+// Finds the operands' metamethod and calls it.
+Outcome call_binary_metamethod(Compiler *self, Metamethod event, int left, int right);
+// The length of the running instruction's list, which starts at the slot; -1 if only the top tells.
+Outcome list_length(Compiler *self, int first, unsigned operand, int *count);
+// Gives `count` slots from `first` on to the running call instruction, or to an inlined pcall.
+Outcome deliver_results(Compiler *self, int first, int count);
+
+// builtins.c
+// Compiles a call instruction's library function inline.
+Outcome translate_builtin(Compiler *self, int function, int count);

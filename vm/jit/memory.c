@@ -1,0 +1,179 @@
+#include "vm/jit/memory.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <valgrind/valgrind.h>
+
+enum {
+    HALF_SIZE = CODE_SIZE / 2,
+    ROOM_FOR_A_PIECE = 4 * 1024 * 1024,
+    OWNERS_SIZE = CODE_SIZE / PAGE_OF_CODE * sizeof(void *),
+    REGION_SIZE = CODE_SIZE + DATA_SIZE + OWNERS_SIZE,
+};
+
+// ---- Forks: shared memory would stay shared, so a child gets a copy ----
+
+static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+static CodeMemory *all_open;
+
+static int new_file(void) {
+    int file = memfd_create("quern-jit", MFD_CLOEXEC);
+    if (file >= 0 && ftruncate(file, CODE_SIZE) != 0) {
+        close(file);
+        return -1;
+    }
+    return file;
+}
+
+static bool map_file(CodeMemory *memory, int file) {
+    void *writable = mmap(memory->writable, CODE_SIZE, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | (memory->writable ? MAP_FIXED : 0), file, 0);
+    memory->writable = writable == MAP_FAILED ? NULL : writable;
+    return memory->writable && mmap(memory->executable, CODE_SIZE, PROT_READ | PROT_EXEC,
+                                    MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED;
+}
+
+static void before_fork(void) {
+    pthread_mutex_lock(&open_lock);
+    for (CodeMemory *memory = all_open; memory; memory = memory->next) {
+        memory->copy = new_file();
+        for (size_t half = 0; half < 2 && memory->copy >= 0; half++) {
+            size_t start = half * HALF_SIZE, size = memory->unused[half] - start;
+            if (pwrite(memory->copy, memory->writable + start, size, (off_t)start) != (ssize_t)size) {
+                close(memory->copy);
+                memory->copy = -1;
+            }
+        }
+    }
+}
+
+static void after_fork(void) {
+    for (const CodeMemory *memory = all_open; memory; memory = memory->next) {
+        close(memory->copy);
+    }
+    pthread_mutex_unlock(&open_lock);
+}
+
+static void in_child(void) {
+    for (CodeMemory *memory = all_open; memory; memory = memory->next) {
+        must_have(map_file(memory, memory->copy) ? memory : NULL);
+    }
+    after_fork();
+}
+
+static void watch_forks(void) {
+    pthread_atfork(before_fork, after_fork, in_child);
+}
+
+// ---- The region ----
+
+bool code_memory_open(CodeMemory *memory) {
+    // Just below the program, compiled code can reach the runtime with direct calls.
+    uintptr_t program = (uintptr_t)code_memory_open & ~(uintptr_t)(CODE_SIZE - 1);
+    uintptr_t gap = 4 * (uintptr_t)CODE_SIZE;
+    uint8_t *region = mmap(program > gap ? (void *)(program - gap) : NULL, REGION_SIZE,
+                           PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (region == MAP_FAILED) {
+        return false;
+    }
+    *memory = (CodeMemory){.executable = region,
+                           .owners = (void **)(region + CODE_SIZE + DATA_SIZE),
+                           .unused = {PAGE_OF_CODE, HALF_SIZE},
+                           .is_observed = RUNNING_ON_VALGRIND};
+    int file = new_file();
+    bool is_mapped = file >= 0 && map_file(memory, file);
+    if (file >= 0) {
+        close(file);
+    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&open_lock);
+    memory->next = all_open;
+    all_open = memory;
+    pthread_mutex_unlock(&open_lock);
+    if (!is_mapped) {
+        code_memory_close(memory);
+    }
+    return is_mapped;
+}
+
+void code_memory_close(CodeMemory *memory) {
+    pthread_mutex_lock(&open_lock);
+    CodeMemory **link = &all_open;
+    while (*link != memory) {
+        link = &(*link)->next;
+    }
+    *link = memory->next;
+    pthread_mutex_unlock(&open_lock);
+    code_changed(memory, 0, CODE_SIZE);
+    munmap(memory->executable, REGION_SIZE);
+    if (memory->writable) {
+        munmap(memory->writable, CODE_SIZE);
+    }
+    for (size_t order = 0; order < RUN_ORDERS; order++) {
+        free(memory->free_runs[0][order].items);
+        free(memory->free_runs[1][order].items);
+    }
+}
+
+bool code_memory_has_room(const CodeMemory *memory) {
+    for (size_t half = 0; half < 2; half++) {
+        size_t room = (half + 1) * HALF_SIZE - memory->unused[half];
+        for (size_t order = 0; order < RUN_ORDERS; order++) {
+            room += memory->free_runs[half][order].count * run_size((Address)order);
+        }
+        if (room < ROOM_FOR_A_PIECE) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void code_changed(const CodeMemory *memory, Address start, size_t size) {
+    if (memory->is_observed) {
+        VALGRIND_DISCARD_TRANSLATIONS(memory->executable + start, size);
+    }
+}
+
+// ---- Streams ----
+
+static Address take_run(CodeMemory *memory, bool is_cold, Address order) {
+    // Any free run will do: the stream only continues elsewhere sooner or later.
+    for (Address step = 0; step < RUN_ORDERS; step++) {
+        typeof(memory->free_runs[0][0]) *runs = &memory->free_runs[is_cold][(order + step) % RUN_ORDERS];
+        if (runs->count) {
+            return runs->items[--runs->count];
+        }
+    }
+    Address run = memory->unused[is_cold] | order;
+    memory->unused[is_cold] += (Address)run_size(run);
+    return run;
+}
+
+static void set_owner(CodeMemory *memory, Address run, void *owner) {
+    for (size_t page = 0; page < run_size(run) / PAGE_OF_CODE; page++) {
+        memory->owners[run / PAGE_OF_CODE + page] = owner;
+    }
+}
+
+void stream_extend(CodeMemory *memory, Stream *stream) {
+    size_t order = stream->runs.count + !stream->is_cold;
+    Address run = take_run(memory, stream->is_cold, order < RUN_ORDERS ? (Address)order : RUN_ORDERS - 1);
+    LIST_PUSH(stream->runs, run);
+    set_owner(memory, run, stream->owner);
+    if (run_start(run) != stream->end) {
+        stream->next = run_start(run);
+    }
+    stream->end = run_start(run) + (Address)run_size(run);
+}
+
+void stream_release(CodeMemory *memory, Stream *stream) {
+    for (size_t i = 0; i < stream->runs.count; i++) {
+        Address run = stream->runs.items[i];
+        set_owner(memory, run, NULL);
+        code_changed(memory, run_start(run), run_size(run));
+        LIST_PUSH(memory->free_runs[stream->is_cold][run % PAGE_OF_CODE], run);
+    }
+    free(stream->runs.items);
+}

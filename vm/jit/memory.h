@@ -1,0 +1,54 @@
+// Memory for compiled code, and beside it the pool of data that the code reads.
+//
+// No page is both writable and executable: code is written through a second mapping of the same
+// memory, so that patching a jump costs no system call.
+#pragma once
+
+#include "vm/runtime/list.h"
+
+// An offset into the region: hot code, then cold code, then data. 0 is no address.
+typedef uint32_t Address;
+
+enum {
+    CODE_SIZE = 128 * 1024 * 1024,
+    DATA_SIZE = 16 * 1024 * 1024,
+    PAGE_OF_CODE = 512, // Code is handed out in runs of these.
+    RUN_ORDERS = 5,
+};
+
+// The code of one owner, which continues in a new run when one is full.
+typedef struct {
+    Address next;
+    Address end;
+    bool is_cold;
+    uint8_t open_skips;
+    void *owner;
+    LIST(Address) runs; // The low bits of each hold its order.
+} Stream;
+
+typedef struct CodeMemory {
+    uint8_t *executable;
+    uint8_t *writable;
+    void **owners; // One for each page.
+    Address unused[2]; // Of hot and of cold code.
+    LIST(Address) free_runs[2][RUN_ORDERS];
+    bool is_observed; // By Valgrind or `quern record`, which cache what they translate.
+    struct CodeMemory *next;
+    int copy; // While the process forks: a file with the child's copy of the code.
+} CodeMemory;
+
+bool code_memory_open(CodeMemory *memory);
+void code_memory_close(CodeMemory *memory);
+// Whether one more piece of compilation is sure to fit.
+bool code_memory_has_room(const CodeMemory *memory);
+void code_changed(const CodeMemory *memory, Address start, size_t size);
+
+void stream_extend(CodeMemory *memory, Stream *stream);
+void stream_release(CodeMemory *memory, Stream *stream);
+
+static inline Address run_start(Address run) {
+    return run & ~(Address)(PAGE_OF_CODE - 1);
+}
+static inline size_t run_size(Address run) {
+    return (size_t)PAGE_OF_CODE << run % PAGE_OF_CODE;
+}
