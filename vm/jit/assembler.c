@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-enum { LONGEST_INSTRUCTION = 16, JUMP_SIZE = 5 };
+enum { LONGEST_INSTRUCTION = 16 };
 
 static inline uint8_t *writable(const Assembler *code, Address address) {
     return code->memory->writable + address;

@@ -30,6 +30,7 @@ typedef enum {
 
     ADD_32 = 0x03,
     OR_32 = 0x0b,
+    ADD_CARRY_32 = 0x13,
     AND_32 = 0x23,
     SUB_32 = 0x2b,
     XOR_32 = 0x33,
@@ -151,6 +152,7 @@ void emit_pop(Assembler *code, Register holder);
 void emit_return(Assembler *code);
 void emit_align(Assembler *code, size_t boundary);
 
+enum { JUMP_SIZE = 5 };
 // A jump is known by the address just after it.
 Address emit_jump(Assembler *code, Condition condition, Address target);
 void emit_call(Assembler *code, Address target);

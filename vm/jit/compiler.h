@@ -13,6 +13,8 @@
 
 // Slots number the stack from the root frame's header on, through all inlined frames.
 enum { MAX_SLOTS = 256, ROOT_BASE = HEADER_SLOTS, SCRATCH_SLOTS = 10 };
+// What the scratch slots past a metamethod's frame are used for.
+enum { SCRATCH_OBJECT = 5, SCRATCH_KEY, SCRATCH_HOLDER, SCRATCH_METATABLE, SCRATCH_NAME };
 enum { TAG_UNKNOWN = 0xff };
 
 enum {
@@ -71,6 +73,7 @@ typedef struct {
     uint16_t open_top;            // The slot after an open list.
     uint8_t phase;
     uint8_t linked_depth; // The activations down to here have their headers in the stack.
+    bool has_called;      // Since the last loop header, so registers are not worth peeling for.
 } Position;
 
 typedef struct {
@@ -103,7 +106,9 @@ enum {
     TRIED_FUSED_LOAD = 1,
     TRIED_FAST_PATH = 2,
     TRIED_HELPER = 4,
-    TRIED_IDENTITY = 8,
+    TRIED_ARRAY = 8,
+    TRIED_DICTIONARY = 16,
+    TRIED_SLOTS = 32,
 };
 
 typedef struct {
@@ -157,6 +162,14 @@ typedef enum {
     ENDED,   // No path continues from here.
     GIVE_UP, // No fast path applies; only guards have been emitted.
 } Outcome;
+
+#define TRY(step)                                                                                  \
+    do {                                                                                           \
+        Outcome tried_outcome = (step);                                                            \
+        if (tried_outcome != GO_ON) {                                                              \
+            return tried_outcome;                                                                  \
+        }                                                                                          \
+    } while (0)
 
 enum { MAX_ATTEMPTS = 6, MAX_TAG_ATTEMPTS = 4 };
 
@@ -213,7 +226,8 @@ static inline int slot_of(const Compiler *self, unsigned index) {
 }
 // The first of SCRATCH_SLOTS, where a metamethod's frame goes too. They last for one instruction.
 static inline int scratch_slot(const Compiler *self) {
-    return slot_of(self, running_prototype(self)->frame_size);
+    int end = slot_of(self, running_prototype(self)->frame_size), top = self->state.at.open_top;
+    return top > end && top != DYNAMIC_TOP ? top : end;
 }
 static inline Slot *slot_at(Compiler *self, int slot) {
     return &self->state.slots[slot];
@@ -307,6 +321,10 @@ void link_activations(Compiler *self, unsigned depth);
 void release_registers(Compiler *self, uint32_t mask);
 // The slot's table can now be reached from elsewhere.
 void escape(Compiler *self, int slot);
+// The program may not be going this way.
+void forget_witnesses(Compiler *self);
+// Whether the slots below `end` can be used, with scratch slots above. Makes room in the stack.
+bool claim_slots(Compiler *self, int end);
 // Other code has run: it may have collected, and changed any table that is not private.
 void forget_heap(Compiler *self);
 
@@ -326,13 +344,13 @@ bool join_version(Compiler *self);
 
 void count_block(Compiler *self);
 void count_allocation(Compiler *self, size_t bytes);
-// Whether compiled code may call the function itself. Only the interpreter calls a watched one.
-bool may_call(Compiler *self, Object *function);
+// Leaves it to the interpreter to call a function that is watched, or not yet described.
+Outcome check_traced_callee(Compiler *self, int function);
 // Counts a call from the running instruction's site, or from its line. `enters` moves the context.
-void count_call(Compiler *self, Object *function, bool has_site, bool enters);
-// The same for any function in the slot. Frames are in the stack, and no slot is in a register.
-void count_unknown_call(Compiler *self, int function, bool has_site);
+void count_call(Compiler *self, int function, bool has_site, bool enters);
+// Tells C code where it has been called from.
 void publish_context(Compiler *self);
+uint32_t running_line(const Compiler *self);
 
 // ---- The instructions ----
 
@@ -344,12 +362,17 @@ Translator translate_arithmetic;
 void convert_to_integer(Compiler *self, int target, int slot);
 void call_float_function(Compiler *self, int target, const void *function, int left, int right);
 
+// The instruction's operand c, which goes to a scratch slot if it is a constant.
+int second_operand(Compiler *self);
+
 // compare.c
 Translator translate_equal, translate_order, translate_not;
 Outcome branch_on_truth(Compiler *self, int slot);
 
 // variables.c
 Translator translate_move, translate_get_variable, translate_set_variable;
+// A register that the bytecode uses as a cell holds one.
+void know_cell(Compiler *self, int slot);
 // Defines `target` as the value of an upvalue.
 Outcome load_upvalue(Compiler *self, int target, unsigned index);
 
@@ -358,6 +381,9 @@ Translator translate_new_table, translate_new_cell, translate_closure;
 
 // index.c and assign.c
 Translator translate_index, translate_loaded, translate_length, translate_assign, translate_set_list;
+
+// Gives the instruction the result in the slot.
+Outcome finish_with_slot(Compiler *self, int result);
 
 // loops.c
 Translator translate_for_prepare, translate_for_loop, translate_iterate_prepare,
@@ -377,9 +403,16 @@ Outcome call_handler(Compiler *self, const int *operands, int count);
 Outcome call_binary_metamethod(Compiler *self, Metamethod event, int left, int right);
 // The length of the running instruction's list, which starts at the slot; -1 if only the top tells.
 Outcome list_length(Compiler *self, int first, unsigned operand, int *count);
-// Gives `count` slots from `first` on to the running call instruction, or to an inlined pcall.
+void pop_activation(Compiler *self);
+// A register with the place where the root frame was called, and where its results go.
+Register load_root_origin(Compiler *self);
+// Writes slots to origin[index] and on. The path ends soon after.
+void copy_to_origin(Compiler *self, Register origin, int index, int first, int count);
+// Gives `count` slots from `first` on to the running call instruction.
 Outcome deliver_results(Compiler *self, int first, int count);
 
 // builtins.c
 // Compiles a call instruction's library function inline.
 Outcome translate_builtin(Compiler *self, int function, int count);
+// The Builtin in a slot that is known to hold a constant C function, or BUILTIN_NONE.
+unsigned constant_builtin(Compiler *self, int slot);

@@ -297,22 +297,38 @@ void escape(Compiler *self, int slot) {
     }
 }
 
-void forget_heap(Compiler *self) {
-    for (int index = 0; index < MAX_SLOTS; index++) {
-        self->witnesses[index].tag = TAG_UNKNOWN;
+bool claim_slots(Compiler *self, int end) {
+    _Static_assert((int)SCRATCH_SLOTS <= STACK_SPARE_SLOTS, "scratch slots need no room of their own");
+    if (end + 2 * SCRATCH_SLOTS > MAX_SLOTS) {
+        return false;
     }
+    size_t extent = (size_t)end - ROOT_BASE;
+    self->unit->extent = extent > self->unit->extent ? extent : self->unit->extent;
+    return true;
+}
+
+void forget_witnesses(Compiler *self) {
+    for (int index = 0; index < ROOT_BASE + (int)self->unit->extent + SCRATCH_SLOTS; index++) {
+        const Slot *slot = slot_at(self, index);
+        bool is_known = slot->flags & IS_CONSTANT || slot->tag <= TAG_TRUE;
+        self->witnesses[index] = is_known ? slot_constant(self->jit, slot) : no_witness();
+    }
+    self->heap_is_stale = true;
+    self->stack = self->top = NULL;
+    self->returned_count = -1;
+}
+
+void forget_heap(Compiler *self) {
+    forget_witnesses(self);
+    self->state.at.has_called = true;
     for (int index = 0; index < (int)self->state.end; index++) {
         Slot *slot = slot_at(self, index);
+        slot->memory_tag = slot->tag == TAG_UNKNOWN ? TAG_UNKNOWN : slot->memory_tag;
         slot->flags &= (uint8_t) ~(IS_YOUNG | LACKS_NEWINDEX);
         if (slot->tag == TAG_TABLE && !(slot->flags & IS_PRIVATE)) {
             slot->shape = slot->kind = slot->capacity = 0;
         }
-        if (slot->flags & IS_CONSTANT || slot->tag <= TAG_TRUE) {
-            self->witnesses[index] = slot_constant(self->jit, slot);
-        }
     }
-    self->heap_is_stale = true;
-    self->stack = self->top = NULL;
 }
 
 // ---- Writing to memory ----

@@ -15,6 +15,7 @@ typedef struct Version {
 
 enum {
     MAX_TAG_VERSIONS = 4, // Past these, a path forgets tags rather than start another version,
+    MAX_GAINFUL_PEELS = 3,
     MAX_PEELED_VERSIONS = 7,
     MAX_VERSIONS = 12, // and past these, all that any other does not know.
     MAX_LOOP_SCAN = 2000,
@@ -274,6 +275,7 @@ static void start_version(Compiler *self, Version **list, bool is_loop, bool is_
         const Instruction *end = prepare_loop(self);
         version->loop_end = is_peeled ? end : NULL;
         self->state.at.peeled = is_peeled ? version : NULL;
+        self->state.at.has_called = false;
     }
     for (Slot *slot = self->state.slots; slot < self->state.slots + self->state.end; slot++) {
         slot->memory_tag = slot->memory_tag == slot->tag ? slot->tag : TAG_UNKNOWN;
@@ -324,9 +326,10 @@ bool join_version(Compiler *self) {
     State *path = &self->state, *other = &self->other_state;
     Version **list = versions_here(self), *best = NULL, *similar = NULL;
     leave_finished_loop(&path->at);
-    unsigned count = 0, kin_count = 0;
+    unsigned count = 0, kin_count = 0, peeled_count = 0;
     for (const Version *version = *list; version; version = version->next) {
         count++;
+        peeled_count += version->loop_end != NULL;
     }
     Comparison best_fit = {0};
     for (Version *version = *list; version; version = version->next) {
@@ -346,7 +349,7 @@ bool join_version(Compiler *self) {
         }
     }
     bool may_peel = is_loop && self->jumped_back && count < MAX_PEELED_VERSIONS && !is_oversized(self);
-    bool peels = may_peel && (!best || best_fit.lost_facts > 0);
+    bool peels = may_peel && (!best || (best_fit.lost_facts > 0 && !path->at.has_called && peeled_count < MAX_GAINFUL_PEELS));
     if (best && !peels) {
         jump_to(self, best, other);
         return true;

@@ -84,6 +84,7 @@ void level_begin(Level *level, Thread *thread, LevelKind kind, const Value *entr
     level->in_hook = thread->in_hook;
     level->disturbed = false;
     level->native_limit = 0;
+    level->units_born = vm->units_born;
     vm->level = level;
     vm_switch_to(vm, thread);
 }

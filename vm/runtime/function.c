@@ -64,6 +64,10 @@ Native *native_new(Thread *thread, lua_CFunction function, int upvalue_count) {
     for (int i = 0; i < upvalue_count; i++) {
         native->upvalues[i] = nil_value();
     }
+    if (UNLIKELY(thread->vm->tracing)) {
+        TracedFunction *shared = native_for(thread, function)->traced;
+        native->traced = shared && shared->is_anonymous ? shared : NULL;
+    }
     return native;
 }
 

@@ -23,6 +23,7 @@ typedef struct Level {
     bool in_hook;           // Likewise.
     bool disturbed;         // The compiled code that it runs must leave.
     uintptr_t native_limit; // For that code; 0 until it has run any.
+    uint64_t units_born;    // The JIT's count, when it began.
     void *native_base;      // Its native stack pointer with no Lua frame on it.
     jmp_buf jump;
 } Level;

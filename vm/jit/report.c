@@ -1,0 +1,125 @@
+#include "vm/jit/report.h"
+
+#include "vm/bytecode/listing.h"
+#include "vm/trace/hooks.h"
+
+#include <Zydis/Zydis.h>
+#include <dlfcn.h>
+#include <time.h>
+#include <ucontext.h>
+
+typedef struct Reports {
+    typeof(ZydisDisassembleIntel) *disassemble;
+} Reports;
+
+enum { NAME_SIZE = 256 };
+
+static uint64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+void reports_open(Vm *vm) {
+    if (vm->options.jit_log) {
+        vm->jit->reports = must_have(calloc(1, sizeof(Reports)));
+        void *library = dlopen("libZydis.so", RTLD_NOW);
+        vm->jit->reports->disassemble = library ? dlsym(library, "ZydisDisassembleIntel") : NULL;
+    }
+}
+
+void reports_close(Vm *vm) {
+    free(vm->jit->reports);
+}
+
+// ---- The log ----
+
+static void log_code(const Jit *jit, Address start, Address end) {
+    ZydisDisassembledInstruction instruction;
+    while (start < end && jit->reports->disassemble &&
+           ZYAN_SUCCESS(jit->reports->disassemble(ZYDIS_MACHINE_MODE_LONG_64, start, code_pointer(jit, start), 16, &instruction))) {
+        fprintf(stderr, "    %7x  %s\n", start, instruction.text);
+        start += instruction.info.length;
+        // The rest of a run is unused.
+        if (instruction.info.mnemonic == ZYDIS_MNEMONIC_JMP) {
+            break;
+        }
+    }
+}
+
+static void log_piece(const Compiler *self, size_t first_mark) {
+    const Unit *unit = self->unit;
+    char name[NAME_SIZE];
+    prototype_display_name(unit->prototype, name, sizeof name);
+    fprintf(stderr, "compiled in %s:\n", name);
+    const Instruction *last = NULL;
+    for (size_t i = first_mark; i < unit->marks.count; i++) {
+        const Mark *mark = &unit->marks.items[i];
+        if (mark->activation->prototype && mark->pc != last) {
+            fprintf(stderr, "  %*s[%u] ", 2 * mark->activation->depth, "", mark->line);
+            instruction_print(stderr, mark->activation->prototype, last = mark->pc);
+            fputc('\n', stderr);
+        }
+        Address end = i + 1 < unit->marks.count ? mark[1].start : unit->hot.next;
+        log_code(self->jit, mark->start, end < mark->start ? UINT32_MAX : end);
+    }
+}
+
+void report_invalidation(Vm *vm, const Unit *unit, const char *reason) {
+    if (vm->options.jit_log) {
+        char name[NAME_SIZE];
+        prototype_display_name(unit->prototype, name, sizeof name);
+        fprintf(stderr, "discarded %s: %s\n", name, reason);
+    }
+}
+
+// ---- The tracer ----
+
+Report report_begins(Compiler *self) {
+    Vm *vm = self->vm;
+    Report report = {.first_mark = self->unit->marks.count, .line = running_line(self)};
+    if (vm->tracing) {
+        vm->line = report.line;
+        report.started = now();
+    }
+    return report;
+}
+
+void report_ends(Compiler *self, const Report *report) {
+    Vm *vm = self->vm;
+    if (vm->tracing) {
+        trace_event(vm, EVENT_COMPILE_NS, (int64_t)(now() - report->started));
+    }
+    if (vm->options.jit_log) {
+        log_piece(self, report->first_mark);
+    }
+}
+
+void report_exit(Thread *thread) {
+    thread->vm->line = trace_line(frame_prototype(thread->base), thread->pc);
+    trace_event(thread->vm, EVENT_EXITS, 1);
+}
+
+bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location) {
+    const greg_t *registers = ((const ucontext_t *)signal_context)->uc_mcontext.gregs;
+    uintptr_t address = vm->jit ? (uintptr_t)registers[REG_RIP] - (uintptr_t)vm->jit->memory.executable : CODE_SIZE;
+    const Unit *unit = address < CODE_SIZE ? vm->jit->memory.owners[address / PAGE_OF_CODE] : NULL;
+    if (!unit) {
+        return false;
+    }
+    const Mark *nearest = NULL;
+    for (const Mark *mark = unit->marks.items; mark < unit->marks.items + unit->marks.count; mark++) {
+        if (mark->start <= address && (!nearest || mark->start >= nearest->start)) {
+            nearest = mark;
+        }
+    }
+    // Cold code is not marked, so its time goes to the function as a whole.
+    bool has_line = nearest && address < CODE_SIZE / 2 && nearest->kind != MARK_TRANSFER;
+    location->node = (QuernNode *)registers[REG_R14];
+    location->line = has_line ? nearest->line : 0;
+    if (has_line && nearest->kind == MARK_ALLOCATION) {
+        location->callee = vm->tracing->alloc;
+        location->event = QUERN_ALLOC_NS;
+    }
+    return true;
+}

@@ -1,0 +1,20 @@
+// What the JIT tells others about its code: the log, the tracer, and native profilers.
+#pragma once
+
+#include "vm/jit/compiler.h"
+
+// One piece of compilation.
+typedef struct {
+    size_t first_mark;
+    uint64_t started; // In nanoseconds, while traced.
+    uint32_t line;
+} Report;
+
+// Sets jit->reports if anyone wants to hear of each piece.
+void reports_open(Vm *vm);
+void reports_close(Vm *vm);
+Report report_begins(Compiler *self);
+void report_ends(Compiler *self, const Report *report);
+void report_invalidation(Vm *vm, const Unit *unit, const char *reason);
+// The interpreter takes over from compiled code.
+void report_exit(Thread *thread);
