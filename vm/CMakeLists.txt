@@ -11,7 +11,13 @@ target_link_libraries(quern-vm-objects PUBLIC quern m ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS bytecode/*.c capi/*.c compiler/*.c debug/*.c gc/*.c
      interp/*.c lib/*.c runtime/*.c trace/*.c lab/support.c lab/timeline.c)
-target_sources(quern-vm-objects PRIVATE ${sources} jit/absent.c)
+file(GLOB jit_sources CONFIGURE_DEPENDS jit/*.c)
+if(QUERN_JIT)
+  list(FILTER jit_sources EXCLUDE REGEX "/absent.c$")
+else()
+  set(jit_sources jit/absent.c)
+endif()
+target_sources(quern-vm-objects PRIVATE ${sources} ${jit_sources})
 
 # What a C host inside this project links.
 add_library(quern-vm STATIC)

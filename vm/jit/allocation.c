@@ -14,13 +14,13 @@ static Register allocate(Compiler *self, size_t size) {
     Register object = take_register(self, false);
     mark_code(self, MARK_ALLOCATION);
     Address retry = here(code);
-    emit(code, LOAD, object, FIELD(VM, Vm, nursery.top));
-    emit(code, LEA, RAX, at(object, (ptrdiff_t)size));
-    emit(code, CMP, RAX, FIELD(VM, Vm, nursery.limit));
+    encode(code, LOAD, object, FIELD(VM, Vm, nursery.top));
+    encode(code, LEA, RAX, at(object, (ptrdiff_t)size));
+    encode(code, CMP, RAX, FIELD(VM, Vm, nursery.limit));
     Exit *exit = emit_exit(self, IF_ABOVE, EXIT_ALLOCATION);
     exit->retry = retry;
     exit->size = (uint16_t)size;
-    emit(code, STORE, RAX, FIELD(VM, Vm, nursery.top));
+    encode(code, STORE, RAX, FIELD(VM, Vm, nursery.top));
     return object;
 }
 
@@ -29,7 +29,7 @@ static void store_word(Compiler *self, Place place, uint64_t word) {
         emit_immediate(self->code, STORE, place, (int32_t)word);
     } else {
         emit_constant(self->code, RAX, word);
-        emit(self->code, STORE, RAX, place);
+        encode(self->code, STORE, RAX, place);
     }
 }
 
@@ -48,10 +48,11 @@ static Slot *define_new(Compiler *self, Tag tag, Register object, size_t size) {
     return slot_at(self, target);
 }
 
-static void store_inner_pointer(Compiler *self, Register table, size_t field, size_t start, size_t capacity) {
+static void store_inner_pointer(Compiler *self, Register table, size_t field, size_t start,
+                                size_t capacity) {
     if (capacity) {
-        emit(self->code, LEA, RAX, at(table, (ptrdiff_t)(start + vector_tag_bytes(capacity))));
-        emit(self->code, STORE, RAX, at(table, (ptrdiff_t)field));
+        encode(self->code, LEA, RAX, at(table, (ptrdiff_t)(start + vector_tag_bytes(capacity))));
+        encode(self->code, STORE, RAX, at(table, (ptrdiff_t)field));
     } else {
         store_word(self, at(table, (ptrdiff_t)field), 0);
     }
@@ -77,8 +78,8 @@ Outcome translate_new_table(Compiler *self) {
     copy_word(self, table, &model, 0);
     copy_word(self, table, &model, offsetof(Table, metatable));
     store_inner_pointer(self, table, offsetof(Table, slots), sizeof(Table), layout.slot_capacity);
-    store_inner_pointer(self, table, offsetof(Table, array), sizeof(Table) + vector_bytes(layout.slot_capacity),
-                        layout.array_capacity);
+    store_inner_pointer(self, table, offsetof(Table, array),
+                        sizeof(Table) + vector_bytes(layout.slot_capacity), layout.array_capacity);
     copy_word(self, table, &model, offsetof(Table, array_length));
     copy_word(self, table, &model, offsetof(Table, identity));
     for (size_t offset = 0; offset < vector_tag_bytes(layout.slot_capacity); offset += 8) {
@@ -96,7 +97,11 @@ Outcome translate_new_cell(Compiler *self) {
     int value = slot_of(self, running(self)->a);
     bool is_known = tag_of(self, value) != TAG_UNKNOWN;
     Register cell = allocate(self, sizeof(Cell));
-    copy_word(self, cell, &(Cell){.tag = TAG_CELL, .flags = OBJECT_YOUNG, .value_tag = is_known ? (uint8_t)tag_of(self, value) : 0}, 0);
+    copy_word(self, cell,
+              &(Cell){.tag = TAG_CELL,
+                      .flags = OBJECT_YOUNG,
+                      .value_tag = is_known ? (uint8_t)tag_of(self, value) : 0},
+              0);
     if (!is_known) {
         store_tag(self, value, STORE_8, FIELD(cell, Cell, value_tag));
     }
@@ -116,7 +121,10 @@ Outcome translate_closure(Compiler *self) {
     }
     size_t size = closure_size(child->upvalue_count);
     Register closure = allocate(self, size);
-    const Closure model = {.tag = TAG_CLOSURE, .flags = OBJECT_YOUNG, .upvalue_count = child->upvalue_count, .prototype = child};
+    const Closure model = {.tag = TAG_CLOSURE,
+                           .flags = OBJECT_YOUNG,
+                           .upvalue_count = child->upvalue_count,
+                           .prototype = child};
     copy_word(self, closure, &model, 0);
     copy_word(self, closure, &model, offsetof(Closure, prototype));
     for (size_t i = 0; i < child->upvalue_count; i++) {
@@ -125,10 +133,13 @@ Outcome translate_closure(Compiler *self) {
         if (info->in_register) {
             store_payload(self, slot_of(self, info->index), place);
         } else {
-            emit(self->code, LOAD, RAX, at(use(self, parent), (ptrdiff_t)(offsetof(Closure, upvalues) + info->index * sizeof(Cell *))));
-            emit(self->code, STORE, RAX, place);
+            encode(self->code, LOAD, RAX,
+                   at(use(self, parent),
+                      (ptrdiff_t)(offsetof(Closure, upvalues) + info->index * sizeof(Cell *))));
+            encode(self->code, STORE, RAX, place);
         }
     }
-    define_new(self, TAG_CLOSURE, closure, size)->kind = constant_for(self, object_value(child, TAG_PROTOTYPE));
+    define_new(self, TAG_CLOSURE, closure, size)->kind =
+        constant_for(self, object_value(child, TAG_PROTOTYPE));
     return GO_ON;
 }

@@ -35,13 +35,13 @@ static void swap_operands(Operation *operation) {
 
 void convert_to_integer(Compiler *self, int target, int slot) {
     Register number = use(self, slot), integer = take_register(self, false);
-    emit(self->code, FLOAT_TO_INTEGER, integer, in(number));
-    emit(self->code, XOR_FLOAT, XMM0, in(XMM0));
-    emit(self->code, INTEGER_TO_FLOAT, XMM0, in(integer));
-    emit(self->code, CMP_FLOAT, XMM0, in(number));
+    encode(self->code, FLOAT_TO_INTEGER, integer, in(number));
+    encode(self->code, XOR_FLOAT, XMM0, in(XMM0));
+    encode(self->code, INTEGER_TO_FLOAT, XMM0, in(integer));
+    encode(self->code, CMP_FLOAT, XMM0, in(number));
     fail_if(self, IF_UNORDERED);
     fail_if(self, IF_NOT_EQUAL);
-    int64_t witness;
+    int64_t witness = 0;
     float_to_integer(self->witnesses[slot].as.number, &witness);
     define(self, target, TAG_INTEGER, integer, integer_value(witness));
 }
@@ -52,7 +52,7 @@ static Register combine(Compiler *self, const Operation *operation, Encoding enc
     Place right = is_small ? in(RAX) : use_place(self, operation->right);
     Register result = use_for_result(self, operation->left, operation->target);
     if (!is_small) {
-        emit(self->code, encoding, result, right);
+        encode(self->code, encoding, result, right);
     } else if (encoding != IMUL) {
         emit_immediate(self->code, encoding, in(result), small);
     } else if (small > 0 && (small & (small - 1)) == 0) {
@@ -70,7 +70,7 @@ static void divide_by_positive(Compiler *self, Register dividend, int divisor) {
     emit_move(code, RCX, dividend);
     emit_immediate(code, SAR, in(RCX), 63);
     emit_move(code, RAX, dividend);
-    emit(code, XOR, RAX, in(RCX));
+    encode(code, XOR, RAX, in(RCX));
     if (is_constant(self, divisor)) {
         uint64_t number = slot_at(self, divisor)->constant;
         int bits = 64 - __builtin_clzll(number - 1);
@@ -78,11 +78,11 @@ static void divide_by_positive(Compiler *self, Register dividend, int divisor) {
         emit_unary(code, MUL, in(RDX));
         emit_immediate(code, SHR, in(RDX), bits - 1);
     } else {
-        emit(code, XOR_32, RDX, in(RDX));
+        encode(code, XOR_32, RDX, in(RDX));
         emit_unary(code, DIV, in(slot_at(self, divisor)->holder));
         emit_move(code, RDX, RAX);
     }
-    emit(code, XOR, RDX, in(RCX));
+    encode(code, XOR, RDX, in(RCX));
 }
 
 static Outcome divide(Compiler *self, const Operation *operation, Register *result) {
@@ -100,13 +100,14 @@ static Outcome divide(Compiler *self, const Operation *operation, Register *resu
         } else if (fits_32(number - 1)) {
             emit_immediate(code, AND, in(*result), (int32_t)(number - 1));
         } else {
-            emit(code, AND, *result, constant_place(constant_for(self, integer_value(number - 1))));
+            encode(code, AND, *result,
+                   constant_place(constant_for(self, integer_value(number - 1))));
         }
         return GO_ON;
     }
     Place divisor = use_place(self, operation->right);
     if (!is_fixed) {
-        emit(code, TEST, divisor.base, divisor);
+        encode(code, TEST, divisor.base, divisor);
         rule_out_if(self, IF_LESS_EQUAL, TRIED_FAST_PATH);
     }
     *result = use_for_result(self, operation->left, operation->target);
@@ -114,8 +115,8 @@ static Outcome divide(Compiler *self, const Operation *operation, Register *resu
     if (wants_quotient) {
         emit_move(code, *result, RDX);
     } else {
-        emit(code, IMUL, RDX, divisor);
-        emit(code, SUB, *result, in(RDX));
+        encode(code, IMUL, RDX, divisor);
+        encode(code, SUB, *result, in(RDX));
     }
     return GO_ON;
 }
@@ -125,7 +126,8 @@ static Outcome shift(Compiler *self, const Operation *operation, Register *resul
     int32_t count;
     if (is_small_constant(self, operation->right, &count) && count > -64 && count < 64) {
         *result = use_for_result(self, operation->left, operation->target);
-        emit_immediate(self->code, count >= 0 ? encoding : encoding ^ SHL ^ SHR, in(*result), abs(count));
+        emit_immediate(self->code, count >= 0 ? encoding : encoding ^ SHL ^ SHR, in(*result),
+                       abs(count));
         return GO_ON;
     }
     if (self->tried & TRIED_FAST_PATH) {
@@ -173,7 +175,7 @@ static void load_float(Compiler *self, Register holder, int slot) {
     if (place.kind == PLACE_REGISTER) {
         emit_move(self->code, holder, place.base);
     } else {
-        emit(self->code, LOAD_FLOAT, holder, place);
+        encode(self->code, LOAD_FLOAT, holder, place);
     }
 }
 
@@ -209,7 +211,8 @@ static Outcome on_floats(Compiler *self, Operation *operation) {
         self->witnesses[operation->target] = operation->witness;
         return GO_ON;
     }
-    Place right = operation->operation == LUA_OPUNM ? DATA(sign_bit) : use_as_float(self, operation->right, XMM0);
+    Place right = operation->operation == LUA_OPUNM ? DATA(sign_bit)
+                                                    : use_as_float(self, operation->right, XMM0);
     Register result;
     if (tag_of(self, operation->left) == TAG_FLOAT) {
         result = use_for_result(self, operation->left, operation->target);
@@ -217,7 +220,7 @@ static Outcome on_floats(Compiler *self, Operation *operation) {
         result = take_register(self, true);
         load_float(self, result, operation->left);
     }
-    emit(self->code, encodings[operation->operation], result, right);
+    encode(self->code, encodings[operation->operation], result, right);
     if (operation->operation == LUA_OPIDIV) {
         emit_round(self->code, result, result, ROUND_DOWN);
     }
@@ -246,14 +249,16 @@ static Outcome make_integer(Compiler *self, int *slot, int scratch) {
 Outcome translate_arithmetic(Compiler *self) {
     const Instruction *pc = running(self);
     const OpcodeInfo *info = &opcode_info[pc->opcode];
-    Operation operation = {(int)info->metamethod, slot_of(self, pc->a), slot_of(self, pc->b), 0, no_witness()};
+    Operation operation = {(int)info->metamethod, slot_of(self, pc->a), slot_of(self, pc->b), 0,
+                           no_witness()};
     operation.right = info->c == ROLE_NONE ? operation.left : second_operand(self);
     if (info->x == ROLE_NUMBER && pc->x) {
         swap_operands(&operation);
     }
     TRY(know_tag(self, operation.left));
     TRY(know_tag(self, operation.right));
-    if (!is_number_tag(tag_of(self, operation.left)) || !is_number_tag(tag_of(self, operation.right))) {
+    if (!is_number_tag(tag_of(self, operation.left)) ||
+        !is_number_tag(tag_of(self, operation.right))) {
         return call_binary_metamethod(self, info->metamethod, operation.left, operation.right);
     }
     if (has_witness(self, operation.left) && has_witness(self, operation.right) &&
@@ -270,7 +275,8 @@ Outcome translate_arithmetic(Compiler *self) {
         TRY(make_integer(self, &operation.left, scratch_slot(self)));
         TRY(make_integer(self, &operation.right, scratch_slot(self) + 1));
     }
-    bool are_integers = tag_of(self, operation.left) == TAG_INTEGER && tag_of(self, operation.right) == TAG_INTEGER;
+    bool are_integers =
+        tag_of(self, operation.left) == TAG_INTEGER && tag_of(self, operation.right) == TAG_INTEGER;
     // The operand that is overwritten goes first. Floats stay, as the order decides a NaN's sign.
     if (are_integers && is_commutative(operation.operation) &&
         (is_constant(self, operation.left) || operation.right == operation.target)) {

@@ -66,8 +66,8 @@ static inline uint8_t *put_operand(uint8_t *next, unsigned field, Place place) {
     return mode == 0x80 ? put_32(next, place.offset) : next;
 }
 
-static void encode(Assembler *code, unsigned encoding, unsigned field, Place place,
-                   size_t immediate_size, int32_t immediate) {
+static void encode_fully(Assembler *code, unsigned encoding, unsigned field, Place place,
+                         size_t immediate_size, int32_t immediate) {
     uint8_t *next = begin(code);
     if (encoding >> 16) {
         *next++ = (uint8_t)(encoding >> 16);
@@ -76,7 +76,8 @@ static void encode(Assembler *code, unsigned encoding, unsigned field, Place pla
                          (place.index != NO_REGISTER ? (place.index & 8) >> 2 : 0) |
                          (place.base != NO_REGISTER ? (place.base & 8) >> 3 : 0);
     // Without the prefix, the low bytes of RSP ... RDI would mean AH ... BH.
-    if (extension || (encoding & BYTE && (immediate_size ? place.kind == PLACE_REGISTER : field >= RSP))) {
+    if (extension ||
+        (encoding & BYTE && (immediate_size ? place.kind == PLACE_REGISTER : field >= RSP))) {
         *next++ = (uint8_t)(0x40 | extension);
     }
     if (encoding & ESCAPE) {
@@ -101,41 +102,42 @@ static inline unsigned digit_of(Encoding encoding) {
     return encoding / DIGIT & 7;
 }
 
-void emit(Assembler *code, Encoding encoding, Register holder, Place place) {
-    encode(code, encoding, holder, place, 0, 0);
+void encode(Assembler *code, Encoding encoding, Register holder, Place place) {
+    encode_fully(code, encoding, holder, place, 0, 0);
 }
 
 void emit_unary(Assembler *code, Encoding encoding, Place place) {
-    encode(code, encoding, digit_of(encoding), place, 0, 0);
+    encode_fully(code, encoding, digit_of(encoding), place, 0, 0);
 }
 
 void emit_immediate(Assembler *code, Encoding encoding, Place place, int32_t immediate) {
     unsigned width = encoding & (WIDE | BYTE), opcode = encoding & 0xff, is_full = !(width & BYTE);
     size_t size = is_full ? 4 : 1;
     if (opcode == (SHL & 0xff)) {
-        encode(code, 0xc1 | width, digit_of(encoding), place, 1, immediate);
+        encode_fully(code, 0xc1 | width, digit_of(encoding), place, 1, immediate);
     } else if (opcode == TEST_32) {
-        encode(code, (0xf6 + is_full) | width, 0, place, size, immediate);
+        encode_fully(code, (0xf6 + is_full) | width, 0, place, size, immediate);
     } else if ((opcode | 1) == STORE_32) {
-        encode(code, (0xc6 + is_full) | width, 0, place, size, immediate);
+        encode_fully(code, (0xc6 + is_full) | width, 0, place, size, immediate);
     } else if (is_full && immediate == (int8_t)immediate) {
-        encode(code, 0x83 | width, opcode >> 3, place, 1, immediate);
+        encode_fully(code, 0x83 | width, opcode >> 3, place, 1, immediate);
     } else {
-        encode(code, (0x80 + is_full) | width, opcode >> 3, place, size, immediate);
+        encode_fully(code, (0x80 + is_full) | width, opcode >> 3, place, size, immediate);
     }
 }
 
 void emit_multiply(Assembler *code, Register result, Place place, int32_t factor) {
-    encode(code, 0x69 | WIDE, result, place, 4, factor);
+    encode_fully(code, 0x69 | WIDE, result, place, 4, factor);
 }
 
 void emit_round(Assembler *code, Register result, Register source, Rounding rounding) {
     // It keeps the upper half of the result, so a copy saves waiting for the last writer of that.
     emit_move(code, result, source);
-    encode(code, ROUND_FLOAT, result, in(result), 1, rounding);
+    encode_fully(code, ROUND_FLOAT, result, in(result), 1, rounding);
 }
 
-static inline uint8_t *put_short_form(uint8_t *next, uint8_t opcode, Register holder, bool is_wide) {
+static inline uint8_t *put_short_form(uint8_t *next, uint8_t opcode, Register holder,
+                                      bool is_wide) {
     if (is_wide || holder >= R8) {
         *next++ = (uint8_t)(0x40 | is_wide << 3 | holder >> 3);
     }
@@ -154,7 +156,7 @@ void emit_constant(Assembler *code, Register holder, uint64_t bits) {
 
 void emit_move(Assembler *code, Register to, Register from) {
     if (to != from) {
-        emit(code, is_xmm(to) ? MOVE_FLOAT : LOAD, to, in(from));
+        encode(code, is_xmm(to) ? MOVE_FLOAT : LOAD, to, in(from));
     }
 }
 
@@ -194,7 +196,7 @@ static Address finish_transfer(Assembler *code, uint8_t *next, Address target) {
     return here(code);
 }
 
-Address emit_jump(Assembler *code, Condition condition, Address target) {
+Address emit_branch(Assembler *code, Condition condition, Address target) {
     uint8_t *next = begin(code);
     if (condition != ALWAYS) {
         *next++ = 0x0f;

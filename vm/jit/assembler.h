@@ -138,7 +138,7 @@ static inline Address here(const Assembler *code) {
 // Keeps the next `size` bytes together; they are well under PAGE_OF_CODE.
 void emit_reserve(Assembler *code, size_t size);
 void emit_bytes(Assembler *code, const void *bytes, size_t size);
-void emit(Assembler *code, Encoding encoding, Register holder, Place place);
+void encode(Assembler *code, Encoding encoding, Register holder, Place place);
 void emit_unary(Assembler *code, Encoding encoding, Place place);
 // For arithmetic, comparisons, tests, shifts and stores.
 void emit_immediate(Assembler *code, Encoding encoding, Place place, int32_t immediate);
@@ -154,7 +154,7 @@ void emit_align(Assembler *code, size_t boundary);
 
 enum { JUMP_SIZE = 5 };
 // A jump is known by the address just after it.
-Address emit_jump(Assembler *code, Condition condition, Address target);
+Address emit_branch(Assembler *code, Condition condition, Address target);
 void emit_call(Assembler *code, Address target);
 // Uses RAX.
 void emit_call_c(Assembler *code, const void *function);

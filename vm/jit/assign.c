@@ -26,21 +26,22 @@ void emit_barrier(Compiler *self, int holder, int value, StoreKind kind, int key
     unsigned tag = tag_of(self, value);
     bool sees_old = gc_barrier_sees_old(self->vm);
     if (slot_at(self, holder)->flags & IS_YOUNG || tag < TAG_OBJECT_BIT ||
-        (is_constant(self, value) && !sees_old && !(self->witnesses[value].as.object->flags & OBJECT_YOUNG))) {
+        (is_constant(self, value) && !sees_old &&
+         !(self->witnesses[value].as.object->flags & OBJECT_YOUNG))) {
         return;
     }
     Register object = slot_at(self, holder)->holder;
     emit_immediate(code, TEST_8, FIELD(object, Object, flags), OBJECT_BARRIER);
-    Address is_set = emit_jump(code, IF_NOT_EQUAL, 0), back = here(code);
+    Address is_set = emit_branch(code, IF_NOT_EQUAL, 0), back = here(code);
     patch_jump(code, is_set, enter_cold(self));
     if (tag == TAG_UNKNOWN) {
         emit_immediate(code, TEST_8, tag_place(value), TAG_OBJECT_BIT);
-        emit_jump(code, IF_EQUAL, back);
+        emit_branch(code, IF_EQUAL, back);
     }
     load_payload(self, RDX, value);
     if (!sees_old && !(slot_at(self, value)->flags & IS_YOUNG)) {
         emit_immediate(code, TEST_8, FIELD(RDX, Object, flags), OBJECT_YOUNG);
-        emit_jump(code, IF_EQUAL, back);
+        emit_branch(code, IF_EQUAL, back);
     }
     if (kind == STORED_ELEMENT) {
         load_payload(self, RAX, key);
@@ -50,7 +51,8 @@ void emit_barrier(Compiler *self, int holder, int value, StoreKind kind, int key
     leave_cold(self, back);
 }
 
-void store_found(Compiler *self, int holder, const Found *found, int value, StoreKind kind, int key) {
+void store_found(Compiler *self, int holder, const Found *found, int value, StoreKind kind,
+                 int key) {
     store_payload(self, value, found->payload);
     store_tag(self, value, STORE_8, found->tag);
     escape(self, value);
@@ -71,7 +73,8 @@ typedef struct {
     bool must_overwrite;
 } Assignment;
 
-static void store_at(Compiler *self, const Assignment *assignment, const Found *found, StoreKind kind) {
+static void store_at(Compiler *self, const Assignment *assignment, const Found *found,
+                     StoreKind kind) {
     if (assignment->must_overwrite) {
         emit_immediate(self->code, CMP_8, found->tag, TAG_NIL);
         fail_if(self, IF_EQUAL);
@@ -91,19 +94,22 @@ static void change_shape(Compiler *self, int table, uint32_t shape, bool adds_me
         } else if (slot->shape == changed.shape && !((slot->flags | changed.flags) & IS_PRIVATE)) {
             slot->shape = 0;
         }
-        slot->flags &= adds_metamethod && !(changed.flags & IS_PRIVATE) ? (uint8_t)~LACKS_NEWINDEX : UINT8_MAX;
+        slot->flags &=
+            adds_metamethod && !(changed.flags & IS_PRIVATE) ? (uint8_t)~LACKS_NEWINDEX : UINT8_MAX;
     }
     unit_uses_shape(self->unit, shape);
     emit_immediate(self->code, STORE_32, FIELD(use(self, table), Table, shape), (int32_t)shape);
 }
 
-static Outcome add_field(Compiler *self, const Assignment *assignment, const Shape *shape, String *key) {
+static Outcome add_field(Compiler *self, const Assignment *assignment, const Shape *shape,
+                         String *key) {
     int table = assignment->table, slot = (int)shape->count;
     unsigned capacity = slot_at(self, table)->capacity, tag = tag_of(self, assignment->value);
     bool is_literal = opcode_info[running(self)->opcode].x == ROLE_KEY;
     bool may_be_nil = tag == TAG_NIL || tag == TAG_UNKNOWN;
     if (shape->unique || assignment->must_overwrite || self->tried & TRIED_FAST_PATH ||
-        (may_be_nil && (!is_literal || slot >= MAX_INLINE_SLOTS)) || (capacity && slot >= (int)capacity)) {
+        (may_be_nil && (!is_literal || slot >= MAX_INLINE_SLOTS)) ||
+        (capacity && slot >= (int)capacity)) {
         return GIVE_UP;
     }
     uint32_t next = shape_add(self->vm, shape->id, key, is_literal);
@@ -143,18 +149,18 @@ static Outcome assign_by_probe(Compiler *self, const Assignment *assignment) {
         return GIVE_UP;
     }
     probe_shape(self, assignment->table, assignment->key);
-    emit(code, TEST_32, RCX, in(RCX));
+    encode(code, TEST_32, RCX, in(RCX));
     rule_out_if(self, IF_NEGATIVE, TRIED_SLOTS);
     Register holder = use(self, assignment->table);
-    emit(code, LOAD_32, RDX, FIELD(holder, Table, shape));
-    emit(code, LOAD, RAX, FIELD(VM, Vm, shapes.by_id));
-    emit(code, LOAD, RAX, at_index(RAX, RDX, 3, 0));
+    encode(code, LOAD_32, RDX, FIELD(holder, Table, shape));
+    encode(code, LOAD, RAX, FIELD(VM, Vm, shapes.by_id));
+    encode(code, LOAD, RAX, at_index(RAX, RDX, 3, 0));
     emit_immediate(code, CMP, FIELD(RAX, Shape, unique), 0);
     rule_out_if(self, IF_NOT_EQUAL, TRIED_SLOTS);
-    emit(code, LOAD, RAX, FIELD(holder, Table, slots));
+    encode(code, LOAD, RAX, FIELD(holder, Table, slots));
     emit_move(code, RDX, RAX);
-    emit(code, SUB, RAX, in(RCX));
-    emit(code, LEA, RCX, at_index(RDX, RCX, 3, 0));
+    encode(code, SUB, RAX, in(RCX));
+    encode(code, LEA, RCX, at_index(RDX, RCX, 3, 0));
     store_at(self, assignment, &(Found){.payload = at(RCX, 0), .tag = at(RAX, -1)}, STORED_FIELD);
     return GO_ON;
 }
@@ -184,18 +190,18 @@ Outcome append_element(Compiler *self, int table, int key, int value) {
     Register holder = use(self, table), index = use(self, key);
     if (self->witnesses[table].as.table->shape == SHAPE_DICTIONARY) {
         know_shape(self, table);
-        emit(code, LOAD, RAX, FIELD(holder, Table, dictionary));
+        encode(code, LOAD, RAX, FIELD(holder, Table, dictionary));
         emit_immediate(code, CMP_32, FIELD(RAX, Dictionary, integer_keys), 0);
         rule_out_if(self, IF_NOT_EQUAL, TRIED_ARRAY);
     } else {
         guard_not_dictionary(self, table);
     }
-    emit(code, CMP_32, index, FIELD(holder, Table, array_capacity));
+    encode(code, CMP_32, index, FIELD(holder, Table, array_capacity));
     rule_out_if(self, IF_ABOVE, TRIED_ARRAY);
-    emit(code, STORE_32, index, FIELD(holder, Table, array_length));
-    emit(code, LOAD, RAX, FIELD(holder, Table, array));
+    encode(code, STORE_32, index, FIELD(holder, Table, array_length));
+    encode(code, LOAD, RAX, FIELD(holder, Table, array));
     emit_move(code, RCX, RAX);
-    emit(code, SUB, RCX, in(index));
+    encode(code, SUB, RCX, in(index));
     Found found = {.payload = at_index(RAX, index, 3, -8), .tag = at(RCX, 0)};
     store_found(self, table, &found, value, STORED_ELEMENT, key);
     return GO_ON;
@@ -214,7 +220,7 @@ static Outcome assign_element(Compiler *self, Assignment *assignment) {
         if (is_nil) {
             Register holder = use(self, table);
             load_payload(self, RAX, key);
-            emit(code, CMP_32, RAX, FIELD(holder, Table, array_length));
+            encode(code, CMP_32, RAX, FIELD(holder, Table, array_length));
             Address inner = emit_skip(code, IF_NOT_EQUAL);
             emit_immediate(code, SUB_32, FIELD(holder, Table, array_length), 1);
             land(code, inner);
@@ -223,14 +229,16 @@ static Outcome assign_element(Compiler *self, Assignment *assignment) {
     }
     if (index == witness->array_length && !is_nil && !(self->tried & TRIED_ARRAY)) {
         Register holder = use(self, table), number = use(self, key);
-        emit(code, LOAD_32, RAX, FIELD(holder, Table, array_length));
+        encode(code, LOAD_32, RAX, FIELD(holder, Table, array_length));
         emit_immediate(code, ADD_32, in(RAX), 1);
-        emit(code, CMP, RAX, in(number));
+        encode(code, CMP, RAX, in(number));
         fail_if(self, IF_NOT_EQUAL);
         return append_element(self, table, key, assignment->value);
     }
     // A key with a value in the dictionary cannot lie in the array part too.
-    return witness->shape == SHAPE_DICTIONARY && index != witness->array_length ? assign_entry(self, assignment) : GIVE_UP;
+    return witness->shape == SHAPE_DICTIONARY && index != witness->array_length
+               ? assign_entry(self, assignment)
+               : GIVE_UP;
 }
 
 // ---- The instructions ----
@@ -249,9 +257,11 @@ static Outcome assign_inline(Compiler *self, Assignment *assignment) {
     int table = assignment->table, written_key = assignment->key;
     TRY(know_tag(self, assignment->key));
     const Slot *known = slot_at(self, table);
-    bool is_field = tag_of(self, assignment->key) == TAG_STRING && is_constant(self, assignment->key) &&
+    bool is_field = tag_of(self, assignment->key) == TAG_STRING &&
+                    is_constant(self, assignment->key) &&
                     string_is_short(self->witnesses[assignment->key].as.string);
-    bool is_plain = known->tag == TAG_TABLE && (known->kind == NO_METATABLE || known->flags & LACKS_NEWINDEX);
+    bool is_plain =
+        known->tag == TAG_TABLE && (known->kind == NO_METATABLE || known->flags & LACKS_NEWINDEX);
     if (is_field && is_plain && known->shape > SHAPE_DICTIONARY) {
         return assign_field(self, assignment);
     }
@@ -261,7 +271,8 @@ static Outcome assign_inline(Compiler *self, Assignment *assignment) {
     TRY(normalize_key(self, &assignment->key));
     Value object = self->witnesses[table], key = self->witnesses[assignment->key];
     bool overwrites = object.tag == TAG_TABLE && !is_nil(table_get(self->vm, object.as.table, key));
-    if (!overwrites && (object.tag != TAG_TABLE || !is_nil(metamethod_of(self->vm, object, META_NEWINDEX)))) {
+    if (!overwrites &&
+        (object.tag != TAG_TABLE || !is_nil(metamethod_of(self->vm, object, META_NEWINDEX)))) {
         return call_newindex(self, assignment, written_key);
     }
     assignment->must_overwrite = overwrites && object.as.table->metatable && !is_plain;
@@ -280,9 +291,11 @@ static Outcome assign_inline(Compiler *self, Assignment *assignment) {
 }
 
 // The usual case of the slow path, without its decoding.
-static Step assign_plainly(Thread *thread, const Value *object, const Value *key, const Value *value) {
+static Step assign_plainly(Thread *thread, const Value *object, const Value *key,
+                           const Value *value) {
     Table *table = object->as.table;
-    if (UNLIKELY(table->metatable) && !is_nil(metatable_lookup(thread->vm, table->metatable, META_NEWINDEX))) {
+    if (UNLIKELY(table->metatable) &&
+        !is_nil(metatable_lookup(thread->vm, table->metatable, META_NEWINDEX))) {
         return slow_assign(thread);
     }
     table_set(thread, table, value_load(key), value_load(value));
@@ -294,7 +307,8 @@ Outcome translate_assign(Compiler *self) {
     TRY(find_operands(self, running(self)->a, &assignment.table, &assignment.key));
     int key = assignment.key;
     Outcome outcome = self->attempts < MAX_ATTEMPTS ? assign_inline(self, &assignment) : GIVE_UP;
-    if (outcome != GIVE_UP || running(self)->opcode != OP_SET_INDEX || tag_of(self, assignment.table) != TAG_TABLE) {
+    if (outcome != GIVE_UP || running(self)->opcode != OP_SET_INDEX ||
+        tag_of(self, assignment.table) != TAG_TABLE) {
         return outcome;
     }
     forget(self, scratch_slot(self), MAX_SLOTS);
@@ -302,9 +316,9 @@ Outcome translate_assign(Compiler *self) {
     escape(self, key);
     escape(self, assignment.value);
     prepare_runtime_call(self);
-    emit(self->code, LEA, RSI, payload_place(assignment.table));
-    emit(self->code, LEA, RDX, payload_place(key));
-    emit(self->code, LEA, RCX, payload_place(assignment.value));
+    encode(self->code, LEA, RSI, payload_place(assignment.table));
+    encode(self->code, LEA, RDX, payload_place(key));
+    encode(self->code, LEA, RCX, payload_place(assignment.value));
     finish_runtime_call(self, assign_plainly);
     return GO_ON;
 }
@@ -333,7 +347,7 @@ Outcome translate_set_list(Compiler *self) {
         emit_immediate(code, TEST_8, FIELD(holder, Object, flags), OBJECT_BARRIER);
         rule_out_if(self, IF_NOT_EQUAL, TRIED_FAST_PATH);
     }
-    emit(code, LOAD, RAX, FIELD(holder, Table, array));
+    encode(code, LOAD, RAX, FIELD(holder, Table, array));
     for (int i = 0; i < count; i++) {
         store_payload(self, table + 1 + i, at(RAX, (pc->x + i) * (ptrdiff_t)sizeof(Payload)));
         store_tag(self, table + 1 + i, STORE_8, at(RAX, -1 - pc->x - i));

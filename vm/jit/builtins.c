@@ -44,7 +44,9 @@ static Outcome expect_number(Compiler *self, const Call *call, int index) {
 }
 
 static Outcome expect_lack(Compiler *self, int object, Metamethod event) {
-    return is_nil(metamethod_of(self->vm, self->witnesses[object], event)) ? know_lack(self, object, event) : GIVE_UP;
+    return is_nil(metamethod_of(self->vm, self->witnesses[object], event))
+               ? know_lack(self, object, event)
+               : GIVE_UP;
 }
 
 static Outcome give_arguments(Call *call, int first, int count) {
@@ -68,7 +70,8 @@ static Outcome inline_assert(Compiler *self, Call *call) {
 
 static Outcome inline_type(Compiler *self, Call *call) {
     TRY(call->count < 1 ? GIVE_UP : know_tag(self, call->arguments));
-    define_constant(self, call->results, string_value(self->vm->type_names[tag_type(tag_of(self, call->arguments))]));
+    define_constant(self, call->results,
+                    string_value(self->vm->type_names[tag_type(tag_of(self, call->arguments))]));
     return GO_ON;
 }
 
@@ -103,7 +106,8 @@ static Outcome inline_getmetatable(Compiler *self, Call *call) {
     TRY(can_inspect(self, call->arguments) ? GO_ON : defer(self));
     TRY(find_metamethod(self, call->arguments, META_METATABLE));
     int protection = scratch_slot(self);
-    define_copy(self, call->results, protection + (tag_of(self, protection) == TAG_NIL ? SCRATCH_METATABLE : 0));
+    define_copy(self, call->results,
+                protection + (tag_of(self, protection) == TAG_NIL ? SCRATCH_METATABLE : 0));
     return GO_ON;
 }
 
@@ -142,7 +146,8 @@ static Outcome inline_setmetatable(Compiler *self, Call *call) {
         Slot *slot = slot_at(self, other);
         if (are_aliases(&self->state, table, other)) {
             slot->kind = kind;
-            slot->flags = (slot->flags & (uint8_t)~LACKS_NEWINDEX) | (lacks_newindex ? LACKS_NEWINDEX : 0);
+            slot->flags =
+                (slot->flags & (uint8_t)~LACKS_NEWINDEX) | (lacks_newindex ? LACKS_NEWINDEX : 0);
         } else if (slot->tag == TAG_TABLE && !is_private && !(slot->flags & IS_PRIVATE)) {
             slot->kind = slot->kind == NO_METATABLE ? KIND_UNKNOWN : slot->kind;
             slot->flags &= (uint8_t)~LACKS_NEWINDEX;
@@ -182,8 +187,9 @@ static Outcome inline_round(Compiler *self, Call *call) {
         return give_arguments(call, 0, 1);
     }
     Register number = use(self, call->arguments), result = take_register(self, false);
-    emit_round(self->code, XMM0, number, call->builtin == BUILTIN_MATH_FLOOR ? ROUND_DOWN : ROUND_UP);
-    emit(self->code, FLOAT_TO_INTEGER, result, in(XMM0));
+    emit_round(self->code, XMM0, number,
+               call->builtin == BUILTIN_MATH_FLOOR ? ROUND_DOWN : ROUND_UP);
+    encode(self->code, FLOAT_TO_INTEGER, result, in(XMM0));
     // What does not fit becomes the lowest integer, from which alone subtracting 1 overflows.
     emit_immediate(self->code, CMP, in(result), 1);
     rule_out_if(self, IF_OVERFLOW, TRIED_FAST_PATH);
@@ -197,10 +203,10 @@ static Outcome inline_abs(Compiler *self, Call *call) {
     Register number = use(self, call->arguments), result = take_register(self, tag == TAG_FLOAT);
     emit_move(self->code, result, number);
     if (tag == TAG_FLOAT) {
-        emit(self->code, AND_FLOAT, result, DATA(other_bits));
+        encode(self->code, AND_FLOAT, result, DATA(other_bits));
     } else {
         emit_unary(self->code, NEG, in(result));
-        emit(self->code, MOVE_IF + IF_NEGATIVE, result, in(number));
+        encode(self->code, MOVE_IF + IF_NEGATIVE, result, in(number));
     }
     define(self, call->results, tag, result, no_witness());
     return GO_ON;
@@ -216,10 +222,10 @@ static Outcome inline_extreme(Compiler *self, Call *call) {
     Register result = take_register(self, tag == TAG_FLOAT);
     load_payload(self, result, second);
     if (tag == TAG_FLOAT) {
-        emit(self->code, is_max ? MAX_FLOAT : MIN_FLOAT, result, kept);
+        encode(self->code, is_max ? MAX_FLOAT : MIN_FLOAT, result, kept);
     } else {
-        emit(self->code, CMP, result, kept);
-        emit(self->code, MOVE_IF + (is_max ? IF_LESS : IF_GREATER), result, kept);
+        encode(self->code, CMP, result, kept);
+        encode(self->code, MOVE_IF + (is_max ? IF_LESS : IF_GREATER), result, kept);
     }
     define(self, call->results, tag, result, no_witness());
     return GO_ON;
@@ -229,17 +235,20 @@ static Outcome inline_sqrt(Compiler *self, Call *call) {
     TRY(expect_number(self, call, 0));
     Place number = use_as_float(self, call->arguments, XMM0);
     Register result = take_register(self, true);
-    emit(self->code, XOR_FLOAT, result, in(result));
-    emit(self->code, SQRT_FLOAT, result, number);
+    encode(self->code, XOR_FLOAT, result, in(result));
+    encode(self->code, SQRT_FLOAT, result, number);
     define(self, call->results, TAG_FLOAT, result, no_witness());
     return GO_ON;
 }
 
 static Outcome inline_elementary(Compiler *self, Call *call) {
-    static double (*const functions[BUILTIN_COUNT])(double) = {
-        [BUILTIN_MATH_COS] = cos, [BUILTIN_MATH_EXP] = exp, [BUILTIN_MATH_LOG] = log, [BUILTIN_MATH_SIN] = sin};
+    static double (*const functions[BUILTIN_COUNT])(double) = {[BUILTIN_MATH_COS] = cos,
+                                                               [BUILTIN_MATH_EXP] = exp,
+                                                               [BUILTIN_MATH_LOG] = log,
+                                                               [BUILTIN_MATH_SIN] = sin};
     TRY(call->count == 1 ? expect_number(self, call, 0) : GIVE_UP);
-    call_float_function(self, call->results, functions[call->builtin], call->arguments, call->arguments);
+    call_float_function(self, call->results, functions[call->builtin], call->arguments,
+                        call->arguments);
     return GO_ON;
 }
 
@@ -250,14 +259,14 @@ static void load_byte(Compiler *self, int string, int position) {
     Register holder = use(self, string);
     load_payload(self, RAX, position);
     emit_immediate(self->code, SUB, in(RAX), 1);
-    emit(self->code, CMP, RAX, FIELD(holder, String, length));
+    encode(self->code, CMP, RAX, FIELD(holder, String, length));
     rule_out_if(self, IF_ABOVE_EQUAL, TRIED_FAST_PATH);
-    emit(self->code, LOAD_8, RAX, at_index(holder, RAX, 0, offsetof(String, bytes)));
+    encode(self->code, LOAD_8, RAX, at_index(holder, RAX, 0, offsetof(String, bytes)));
 }
 
 static void give_character(Compiler *self, const Call *call) {
     Register result = take_register(self, false);
-    emit(self->code, LOAD, result, at_index(VM, RAX, 3, offsetof(Vm, characters)));
+    encode(self->code, LOAD, result, at_index(VM, RAX, 3, offsetof(Vm, characters)));
     define(self, call->results, TAG_STRING, result, no_witness());
 }
 
@@ -280,7 +289,7 @@ static Outcome inline_slice(Compiler *self, Call *call) {
                 return GIVE_UP;
             }
             Place place = use_place(self, last);
-            emit(self->code, CMP, use(self, first), place);
+            encode(self->code, CMP, use(self, first), place);
             rule_out_if(self, IF_NOT_EQUAL, TRIED_FAST_PATH);
         }
     }
@@ -316,8 +325,10 @@ static Outcome inline_len(Compiler *self, Call *call) {
 static Outcome expect_sequence(Compiler *self, const Call *call, int count, int *length) {
     TRY(call->count == count ? expect_table(self, call, 0) : GIVE_UP);
     TRY(expect_lack(self, call->arguments, META_LEN));
-    TRY(call->builtin == BUILTIN_TABLE_INSERT ? expect_lack(self, call->arguments, META_NEWINDEX) : GO_ON);
-    TRY(call->builtin == BUILTIN_TABLE_UNPACK ? expect_lack(self, call->arguments, META_INDEX) : GO_ON);
+    TRY(call->builtin == BUILTIN_TABLE_INSERT ? expect_lack(self, call->arguments, META_NEWINDEX)
+                                              : GO_ON);
+    TRY(call->builtin == BUILTIN_TABLE_UNPACK ? expect_lack(self, call->arguments, META_INDEX)
+                                              : GO_ON);
     *length = scratch_slot(self) + SCRATCH_KEY;
     return load_length(self, *length, call->arguments);
 }
@@ -334,9 +345,10 @@ static Outcome inline_insert(Compiler *self, Call *call) {
 static Outcome inline_remove(Compiler *self, Call *call) {
     int table = call->arguments, key;
     TRY(expect_sequence(self, call, 1, &key));
-    Value element = table_get_integer(self->witnesses[table].as.table, self->witnesses[key].as.integer);
+    Value element =
+        table_get_integer(self->witnesses[table].as.table, self->witnesses[key].as.integer);
     if (self->witnesses[key].as.integer == 0 || is_nil(element)) {
-        emit(self->code, TEST, use(self, key), in(use(self, key)));
+        encode(self->code, TEST, use(self, key), in(use(self, key)));
         fail_if(self, IF_NOT_EQUAL);
         return GIVE_UP;
     }
@@ -357,14 +369,15 @@ static Outcome inline_unpack(Compiler *self, Call *call) {
         return GIVE_UP;
     }
     know_identity(self, length);
-    emit(self->code, LOAD, RAX, FIELD(use(self, call->arguments), Table, array));
+    encode(self->code, LOAD, RAX, FIELD(use(self, call->arguments), Table, array));
     call->result_count = (int)witness->array_length;
     for (int i = 0; i < call->result_count; i++) {
-        emit(self->code, LOAD, RDX, at(RAX, i * (ptrdiff_t)sizeof(Payload)));
-        emit(self->code, STORE, RDX, payload_place(call->results + i));
-        emit(self->code, LOAD_8, RDX, at(RAX, -1 - i));
-        emit(self->code, STORE, RDX, tag_place(call->results + i));
-        define_in_memory(self, call->results + i, TAG_UNKNOWN, vector_get(witness->array, (size_t)i));
+        encode(self->code, LOAD, RDX, at(RAX, i * (ptrdiff_t)sizeof(Payload)));
+        encode(self->code, STORE, RDX, payload_place(call->results + i));
+        encode(self->code, LOAD_8, RDX, at(RAX, -1 - i));
+        encode(self->code, STORE, RDX, tag_place(call->results + i));
+        define_in_memory(self, call->results + i, TAG_UNKNOWN,
+                         vector_get(witness->array, (size_t)i));
     }
     return GO_ON;
 }

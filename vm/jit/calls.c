@@ -19,37 +19,41 @@ Address emit_prologue(Compiler *self) {
     Address entry = here(code);
     mark_code(self, MARK_TRANSFER);
     emit_push(code, RAX);
-    emit(code, CMP, RSP, FIELD(VM, Vm, native_limit));
-    emit_jump(code, IF_BELOW, stubs->leave_entering);
+    encode(code, CMP, RSP, FIELD(VM, Vm, native_limit));
+    emit_branch(code, IF_BELOW, stubs->leave_entering);
     if (prototype->is_vararg) {
-        emit(code, LEA_32, RAX, at_index(RCX, RCX, 0, 2 * (HEADER_SLOTS + prototype->parameter_count)));
-        emit(code, LEA, RAX, at_index(BASE, RAX, 3, INT32_MAX));
+        encode(code, LEA_32, RAX,
+               at_index(RCX, RCX, 0, 2 * (HEADER_SLOTS + prototype->parameter_count)));
+        encode(code, LEA, RAX, at_index(BASE, RAX, 3, INT32_MAX));
     } else {
-        emit(code, LEA, RAX, at(BASE, INT32_MAX));
+        encode(code, LEA, RAX, at(BASE, INT32_MAX));
     }
     self->unit->extent_check = here(code);
-    emit(code, CMP, RAX, FIELD(VM, Vm, stack_limit));
-    emit_jump(code, IF_ABOVE, stubs->leave_entering);
+    encode(code, CMP, RAX, FIELD(VM, Vm, stack_limit));
+    emit_branch(code, IF_ABOVE, stubs->leave_entering);
     if (prototype->parameter_count) {
         emit_immediate(code, CMP_32, in(RCX), prototype->parameter_count);
-        Address too_few = emit_jump(code, IF_BELOW, 0), back = here(code);
+        Address too_few = emit_branch(code, IF_BELOW, 0), back = here(code);
         patch_jump(code, too_few, enter_cold(self));
         emit_constant(code, RDX, prototype->parameter_count);
         emit_call(code, stubs->pad);
         leave_cold(self, back);
     }
     if (prototype->is_vararg) {
-        emit(code, LEA_32, RCX, at(RCX, HEADER_SLOTS));
+        encode(code, LEA_32, RCX, at(RCX, HEADER_SLOTS));
         emit_immediate(code, SHL, in(RCX), 4);
         emit_move(code, RAX, BASE);
-        emit(code, ADD, BASE, in(RCX));
-        emit(code, STORE, RCX, tag_place(ROOT_BASE - 1));
-        emit_immediate(code, STORE_8, at(BASE, (ptrdiff_t)offsetof(FrameHeader, flags) - (ptrdiff_t)sizeof(FrameHeader)), FRAME_IS_COPY);
-        emit(code, LOAD, RDX, at(RAX, -(ptrdiff_t)sizeof(FrameHeader)));
-        emit(code, STORE, RDX, payload_place(0));
+        encode(code, ADD, BASE, in(RCX));
+        encode(code, STORE, RCX, tag_place(ROOT_BASE - 1));
+        emit_immediate(
+            code, STORE_8,
+            at(BASE, (ptrdiff_t)offsetof(FrameHeader, flags) - (ptrdiff_t)sizeof(FrameHeader)),
+            FRAME_IS_COPY);
+        encode(code, LOAD, RDX, at(RAX, -(ptrdiff_t)sizeof(FrameHeader)));
+        encode(code, STORE, RDX, payload_place(0));
         for (ptrdiff_t word = 0; word < 2 * (ptrdiff_t)prototype->parameter_count; word++) {
-            emit(code, LOAD, RDX, at(RAX, word * 8));
-            emit(code, STORE, RDX, at(BASE, word * 8));
+            encode(code, LOAD, RDX, at(RAX, word * 8));
+            encode(code, STORE, RDX, at(BASE, word * 8));
         }
     }
     return entry;
@@ -65,17 +69,20 @@ Outcome list_length(Compiler *self, int first, unsigned operand, int *count) {
         }
         ptrdiff_t top = self->top - self->stack + ROOT_BASE;
         if (top - first <= MAX_STATIC_LIST && claim_slots(self, (int)top)) {
-            emit(self->code, LOAD, RCX, FIELD(VM, Vm, running));
-            emit(self->code, LEA, RAX, payload_place((int)top));
-            emit(self->code, CMP, RAX, FIELD(RCX, Thread, top));
+            encode(self->code, LOAD, RCX, FIELD(VM, Vm, running));
+            encode(self->code, LEA, RAX, payload_place((int)top));
+            encode(self->code, CMP, RAX, FIELD(RCX, Thread, top));
             fail_if(self, IF_NOT_EQUAL);
             position->open_top = (uint16_t)top;
-            for (int slot = slot_of(self, running_prototype(self)->frame_size); slot < top; slot++) {
+            for (int slot = slot_of(self, running_prototype(self)->frame_size); slot < top;
+                 slot++) {
                 self->witnesses[slot] = self->stack[slot - ROOT_BASE];
             }
         }
     }
-    *count = operand ? (int)operand - 1 : position->open_top == DYNAMIC_TOP ? -1 : position->open_top - first;
+    *count = operand                             ? (int)operand - 1
+             : position->open_top == DYNAMIC_TOP ? -1
+                                                 : position->open_top - first;
     return GO_ON;
 }
 
@@ -90,7 +97,8 @@ static Outcome count_root_varargs(Compiler *self, int *count) {
     if (seen > MAX_STATIC_LIST) {
         return GIVE_UP;
     }
-    emit_immediate(self->code, CMP_32, tag_place(ROOT_BASE - 1), (int32_t)frame_header(self->stack)->distance);
+    emit_immediate(self->code, CMP_32, tag_place(ROOT_BASE - 1),
+                   (int32_t)frame_header(self->stack)->distance);
     fail_if(self, IF_NOT_EQUAL);
     *count = (int)seen;
     return GO_ON;
@@ -113,10 +121,10 @@ Outcome translate_vararg(Compiler *self) {
         } else if (activation->parent) {
             define_copy(self, target + i, source);
         } else {
-            emit(self->code, LOAD, RAX, payload_place(source));
-            emit(self->code, LOAD, RDX, tag_place(source));
-            emit(self->code, STORE, RAX, payload_place(target + i));
-            emit(self->code, STORE, RDX, tag_place(target + i));
+            encode(self->code, LOAD, RAX, payload_place(source));
+            encode(self->code, LOAD, RDX, tag_place(source));
+            encode(self->code, STORE, RAX, payload_place(target + i));
+            encode(self->code, STORE, RDX, tag_place(target + i));
             define_in_memory(self, target + i, TAG_UNKNOWN, self->stack[source - ROOT_BASE]);
         }
     }
@@ -133,7 +141,8 @@ static bool is_worth_inlining(const Compiler *self, const Prototype *callee) {
         repeats += outer->prototype == callee;
     }
     return activation->depth < MAX_INLINE_DEPTH && repeats < 2 && !is_oversized(self) &&
-           callee->code_size <= (activation->depth == 0 && repeats == 0 ? MEDIUM_FUNCTION : SMALL_FUNCTION);
+           callee->code_size <=
+               (activation->depth == 0 && repeats == 0 ? MEDIUM_FUNCTION : SMALL_FUNCTION);
 }
 
 Outcome know_callee(Compiler *self, int slot) {
@@ -142,17 +151,20 @@ Outcome know_callee(Compiler *self, int slot) {
     if (known->tag != TAG_CLOSURE && known->tag != TAG_NATIVE) {
         return GIVE_UP;
     }
-    if (!known->kind && !(known->flags & IS_CONSTANT) && self->attempts < MAX_TAG_ATTEMPTS && !self->is_cautious) {
+    if (!known->kind && !(known->flags & IS_CONSTANT) && self->attempts < MAX_TAG_ATTEMPTS &&
+        !self->is_cautious) {
         if (!has_witness(self, slot)) {
             return defer(self);
         }
         Value witness = self->witnesses[slot];
         if (known->tag == TAG_NATIVE && witness.as.native->builtin != BUILTIN_NONE) {
             know_identity(self, slot);
-        } else if (known->tag == TAG_CLOSURE && is_worth_inlining(self, witness.as.closure->prototype)) {
-            Constant prototype = constant_for(self, object_value(witness.as.closure->prototype, TAG_PROTOTYPE));
-            emit(self->code, LOAD, RAX, FIELD(use(self, slot), Closure, prototype));
-            emit(self->code, CMP, RAX, constant_place(prototype));
+        } else if (known->tag == TAG_CLOSURE &&
+                   is_worth_inlining(self, witness.as.closure->prototype)) {
+            Constant prototype =
+                constant_for(self, object_value(witness.as.closure->prototype, TAG_PROTOTYPE));
+            encode(self->code, LOAD, RAX, FIELD(use(self, slot), Closure, prototype));
+            encode(self->code, CMP, RAX, constant_place(prototype));
             fail_if(self, IF_NOT_EQUAL);
             FOR_ALIASES(self, slot, alias) {
                 slot_at(self, alias)->kind = prototype;
@@ -169,8 +181,9 @@ static void push_activation(Compiler *self, Activation model) {
     Position *position = &self->state.at;
     Activation *parent = position->activation, *child = parent->first_child;
     while (child && (child->prototype != model.prototype || child->caller_pc != model.caller_pc ||
-                     child->origin != model.origin || child->base != model.base || child->kind != model.kind ||
-                     child->flags != model.flags || child->tail_calls != model.tail_calls)) {
+                     child->origin != model.origin || child->base != model.base ||
+                     child->kind != model.kind || child->flags != model.flags ||
+                     child->tail_calls != model.tail_calls)) {
         child = child->sibling;
     }
     if (!child) {
@@ -218,7 +231,9 @@ static void load_entry(Compiler *self, int function) {
         emit_constant(self->code, RAX, (uintptr_t)((Native *)known->constant)->function);
     } else {
         load_payload(self, RAX, function);
-        emit(self->code, LOAD, RAX, known->tag == TAG_CLOSURE ? FIELD(RAX, Closure, prototype) : FIELD(RAX, Native, function));
+        encode(self->code, LOAD, RAX,
+               known->tag == TAG_CLOSURE ? FIELD(RAX, Closure, prototype)
+                                         : FIELD(RAX, Native, function));
     }
 }
 
@@ -238,9 +253,9 @@ static Outcome call_really(Compiler *self, Activation model, int count) {
     if (count >= 0) {
         emit_constant(code, RCX, (uint64_t)count);
     } else {
-        emit(code, LOAD, RCX, FIELD(VM, Vm, running));
-        emit(code, LOAD, RCX, FIELD(RCX, Thread, top));
-        emit(code, SUB, RCX, in(BASE));
+        encode(code, LOAD, RCX, FIELD(VM, Vm, running));
+        encode(code, LOAD, RCX, FIELD(RCX, Thread, top));
+        encode(code, SUB, RCX, in(BASE));
         emit_immediate(code, SHR, in(RCX), 4);
     }
     if (tag_of(self, function) == TAG_CLOSURE) {
@@ -263,7 +278,10 @@ static Outcome tail_call_from_root(Compiler *self, int function, int count) {
     store_payload(self, function, at(origin, -(ptrdiff_t)sizeof(FrameHeader)));
     copy_to_origin(self, origin, 0, function + HEADER_SLOTS, count);
     emit_move(self->code, BASE, origin);
-    emit_immediate(self->code, OR_8, at(BASE, (ptrdiff_t)offsetof(FrameHeader, flags) - (ptrdiff_t)sizeof(FrameHeader)), FRAME_TAIL_CALLED);
+    emit_immediate(
+        self->code, OR_8,
+        at(BASE, (ptrdiff_t)offsetof(FrameHeader, flags) - (ptrdiff_t)sizeof(FrameHeader)),
+        FRAME_TAIL_CALLED);
     emit_constant(self->code, RCX, (uint64_t)count);
     emit_pop(self->code, RDX);
     emit_unary(self->code, JUMP, FIELD(RAX, Prototype, entry));
@@ -295,7 +313,7 @@ static void invite_back(const Instruction *pc) {
 
 static void begin_call(Compiler *self, int function, FrameKind kind, bool is_tail_call) {
     if (self->is_traced && !is_tail_call) {
-        emit(self->code, STORE, CONTEXT, tag_place(function));
+        encode(self->code, STORE, CONTEXT, tag_place(function));
     }
     count_call(self, function, kind == FRAME_CALL, true);
     if (kind == FRAME_CALL && !is_tail_call) {
@@ -305,9 +323,13 @@ static void begin_call(Compiler *self, int function, FrameKind kind, bool is_tai
 
 Outcome call_known(Compiler *self, int function, int count, FrameKind kind) {
     const Slot *known = slot_at(self, function);
-    Prototype *callee = known->tag == TAG_CLOSURE && known->kind ? self->jit->data->pool[known->kind].pointer : NULL;
-    bool is_tail_call = kind == FRAME_CALL && running(self)->opcode == OP_TAIL_CALL && known->tag == TAG_CLOSURE;
-    Activation model = {.caller_pc = running(self), .origin = (uint8_t)(function + HEADER_SLOTS), .kind = kind};
+    Prototype *callee = known->tag == TAG_CLOSURE && known->kind
+                            ? self->jit->data->pool[known->kind].pointer
+                            : NULL;
+    bool is_tail_call =
+        kind == FRAME_CALL && running(self)->opcode == OP_TAIL_CALL && known->tag == TAG_CLOSURE;
+    Activation model = {
+        .caller_pc = running(self), .origin = (uint8_t)(function + HEADER_SLOTS), .kind = kind};
     self->locked = 0;
     begin_call(self, function, kind, is_tail_call);
     if (is_tail_call && !self->state.at.activation->parent) {
@@ -320,7 +342,8 @@ Outcome call_known(Compiler *self, int function, int count, FrameKind kind) {
     if (count >= 0) {
         forget(self, model.origin + count, MAX_SLOTS);
     }
-    if (!callee || count < 0 || model.tail_calls > MAX_INLINED_TAIL_CALLS || !is_worth_inlining(self, callee)) {
+    if (!callee || count < 0 || model.tail_calls > MAX_INLINED_TAIL_CALLS ||
+        !is_worth_inlining(self, callee)) {
         return call_really(self, model, count);
     }
     int passed = count > callee->parameter_count ? count : callee->parameter_count;
@@ -375,14 +398,18 @@ static Outcome call_through_pcall(Compiler *self, int function, int count) {
     define_constant(self, base + PROTECTED_HANDLER, nil_value());
     begin_call(self, function, FRAME_CALL, false);
     make_header(self, function);
-    push_activation(self, (Activation){.caller_pc = running(self), .origin = (uint8_t)base, .base = (uint8_t)base,
-                                       .kind = FRAME_CALL, .flags = FRAME_PROTECTS});
+    push_activation(self, (Activation){.caller_pc = running(self),
+                                       .origin = (uint8_t)base,
+                                       .base = (uint8_t)base,
+                                       .kind = FRAME_CALL,
+                                       .flags = FRAME_PROTECTS});
     return call_known(self, callee, count - 1, FRAME_PROTECTED);
 }
 
 // Puts the object's __call in its place, and the object before the arguments.
 static Outcome resolve_callable(Compiler *self, int function, int *count) {
-    if (*count < 0 || self->attempts >= MAX_ATTEMPTS || !claim_slots(self, function + HEADER_SLOTS + *count + 1)) {
+    if (*count < 0 || self->attempts >= MAX_ATTEMPTS ||
+        !claim_slots(self, function + HEADER_SLOTS + *count + 1)) {
         return GIVE_UP;
     }
     if (!can_inspect(self, function)) {
@@ -412,9 +439,11 @@ Outcome translate_call(Compiler *self) {
         return GIVE_UP;
     }
     TRY(know_callee(self, function));
-    if (count >= 0 && constant_builtin(self, function) != BUILTIN_NONE && self->attempts < MAX_ATTEMPTS) {
-        Outcome outcome = constant_builtin(self, function) == BUILTIN_PCALL ? call_through_pcall(self, function, count)
-                                                                            : translate_builtin(self, function, count);
+    if (count >= 0 && constant_builtin(self, function) != BUILTIN_NONE &&
+        self->attempts < MAX_ATTEMPTS) {
+        Outcome outcome = constant_builtin(self, function) == BUILTIN_PCALL
+                              ? call_through_pcall(self, function, count)
+                              : translate_builtin(self, function, count);
         if (outcome != GIVE_UP) {
             return outcome;
         }

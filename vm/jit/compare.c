@@ -25,9 +25,10 @@ Outcome translate_not(Compiler *self) {
     emit_constant(self->code, RAX, TAG_FALSE);
     emit_immediate(self->code, CMP_8, tag_place(source), TAG_TRUE);
     emit_immediate(self->code, ADD_CARRY_32, in(RAX), 0);
-    emit(self->code, STORE, RAX, tag_place(target));
+    encode(self->code, STORE, RAX, tag_place(target));
     define_in_memory(self, target, TAG_UNKNOWN,
-                     has_witness(self, source) ? boolean_value(!is_truthy(self->witnesses[source])) : no_witness());
+                     has_witness(self, source) ? boolean_value(!is_truthy(self->witnesses[source]))
+                                               : no_witness());
     return GO_ON;
 }
 
@@ -37,7 +38,7 @@ static void compare_bits(Compiler *self, int left, int right) {
         emit_immediate(self->code, CMP, in(use(self, left)), small);
     } else {
         Place place = use_place(self, right);
-        emit(self->code, CMP, use(self, left), place);
+        encode(self->code, CMP, use(self, left), place);
     }
 }
 
@@ -46,7 +47,8 @@ static Outcome know_exact(Compiler *self, int slot) {
     if (tag_of(self, slot) == TAG_FLOAT) {
         return GO_ON;
     }
-    if (self->tried & TRIED_FAST_PATH || self->witnesses[slot].as.bits + (1ull << 53) >= 1ull << 54) {
+    if (self->tried & TRIED_FAST_PATH ||
+        self->witnesses[slot].as.bits + (1ull << 53) >= 1ull << 54) {
         return GIVE_UP;
     }
     if (!is_constant(self, slot)) {
@@ -64,10 +66,10 @@ static Outcome compare_floats(Compiler *self, int left, int right) {
     TRY(know_exact(self, right));
     Place first = use_as_float(self, left, XMM0), second = use_as_float(self, right, XMM1);
     if (first.kind != PLACE_REGISTER) {
-        emit(self->code, LOAD_FLOAT, XMM0, first);
+        encode(self->code, LOAD_FLOAT, XMM0, first);
         first = in(XMM0);
     }
-    emit(self->code, CMP_FLOAT, first.base, second);
+    encode(self->code, CMP_FLOAT, first.base, second);
     return GO_ON;
 }
 
@@ -98,7 +100,8 @@ static Outcome equal_objects(Compiler *self, int left, int right) {
         return branch_statically(self, true);
     }
     branch_away(self, IF_EQUAL, running(self) + (running(self)->b ? running(self)->x : 1));
-    if (!is_nil(metamethod_of(self->vm, first, META_EQ)) || !is_nil(metamethod_of(self->vm, second, META_EQ))) {
+    if (!is_nil(metamethod_of(self->vm, first, META_EQ)) ||
+        !is_nil(metamethod_of(self->vm, second, META_EQ))) {
         return call_binary_metamethod(self, META_EQ, left, right);
     }
     TRY(know_lack(self, left, META_EQ));
@@ -159,7 +162,8 @@ Outcome translate_order(Compiler *self) {
     TRY(know_tag(self, left));
     TRY(know_tag(self, right));
     bool are_strings = tag_of(self, left) == TAG_STRING && tag_of(self, right) == TAG_STRING;
-    if (!are_strings && !(is_number_tag(tag_of(self, left)) && is_number_tag(tag_of(self, right)))) {
+    if (!are_strings &&
+        !(is_number_tag(tag_of(self, left)) && is_number_tag(tag_of(self, right)))) {
         return call_binary_metamethod(self, event, left, right);
     }
     if (!has_witness(self, left) || !has_witness(self, right)) {
@@ -173,7 +177,7 @@ Outcome translate_order(Compiler *self) {
         load_payload(self, RDI, left);
         load_payload(self, RSI, right);
         emit_call_c(self->code, strings_compare);
-        emit(self->code, TEST_32, RAX, in(RAX));
+        encode(self->code, TEST_32, RAX, in(RAX));
         return branch(self, is_strict ? IF_LESS : IF_LESS_EQUAL, seen);
     }
     if (is_constant(self, left) && is_constant(self, right)) {

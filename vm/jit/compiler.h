@@ -20,8 +20,8 @@ enum { TAG_UNKNOWN = 0xff };
 enum {
     IS_DIRTY = 1, // The payload is not in the stack.
     IS_CONSTANT = 2,
-    IS_YOUNG = 4,     // Allocated with no chance of a collection since: stores need no barrier.
-    IS_PRIVATE = 8,   // A table that only slots of this identity refer to.
+    IS_YOUNG = 4,   // Allocated with no chance of a collection since: stores need no barrier.
+    IS_PRIVATE = 8, // A table that only slots of this identity refer to.
     LACKS_NEWINDEX = 16,
 };
 
@@ -33,8 +33,8 @@ typedef struct {
     uint8_t memory_tag; // What the stack holds as its tag.
     uint8_t holder;     // The Register with its payload.
     uint8_t flags;
-    uint8_t capacity; // Of a table's inline slots, if not 0.
-    uint8_t index;    // Its own number; set only in a Snapshot.
+    uint8_t capacity;  // Of a table's inline slots, if not 0.
+    uint8_t index;     // Its own number; set only in a Snapshot.
     uint16_t identity; // Slots with the same one, other than 0, hold the same value.
     uint32_t shape;
     Constant kind;     // A table's metatable, or a closure's prototype.
@@ -144,8 +144,8 @@ typedef struct Compiler {
     const Value *top;
     bool heap_is_stale; // Code has been emitted that changes what witnesses refer to.
 
-    uint32_t usable;   // A bit for each Register that may hold slots,
-    uint32_t locked;   // and for those that this instruction is using.
+    uint32_t usable; // A bit for each Register that may hold slots,
+    uint32_t locked; // and for those that this instruction is using.
     unsigned last_use[REGISTER_COUNT];
     unsigned clock;
 
@@ -380,7 +380,8 @@ Outcome load_upvalue(Compiler *self, int target, unsigned index);
 Translator translate_new_table, translate_new_cell, translate_closure;
 
 // index.c and assign.c
-Translator translate_index, translate_loaded, translate_length, translate_assign, translate_set_list;
+Translator translate_index, translate_loaded, translate_length, translate_assign,
+    translate_set_list;
 
 // Gives the instruction the result in the slot.
 Outcome finish_with_slot(Compiler *self, int result);

@@ -11,7 +11,7 @@ uint32_t running_line(const Compiler *self) {
 
 void publish_context(Compiler *self) {
     if (self->is_traced) {
-        emit(self->code, STORE, CONTEXT, FIELD(VM, Vm, context));
+        encode(self->code, STORE, CONTEXT, FIELD(VM, Vm, context));
         emit_immediate(self->code, STORE_32, FIELD(VM, Vm, line), (int32_t)running_line(self));
     }
 }
@@ -22,7 +22,8 @@ static const Probe *running_probe(Compiler *self) {
 }
 
 static void add_to_counter(Compiler *self, uint32_t counter, size_t amount) {
-    emit_immediate(self->code, ADD, at(CONTEXT, offsetof(QuernNode, counters) + counter * sizeof(uint64_t)),
+    emit_immediate(self->code, ADD,
+                   at(CONTEXT, offsetof(QuernNode, counters) + counter * sizeof(uint64_t)),
                    (int32_t)amount);
 }
 
@@ -36,7 +37,7 @@ void count_block(Compiler *self) {
         add_to_counter(self, running_probe(self)->block - 1, 1);
     }
     if (self->vm->counts_operations) {
-        const Prototype *prototype = running_prototype(self);
+        Prototype *prototype = running_prototype(self);
         emit_immediate(self->code, ADD, FIELD(VM, Vm, operations),
                        (int32_t)analysis_block_length(prototype, running(self) - prototype->code));
     }
@@ -57,18 +58,20 @@ void count_allocation(Compiler *self, size_t bytes) {
 static const TracedFunction *known_callee(Compiler *self, int function) {
     const Slot *slot = slot_at(self, function);
     if (slot->tag == TAG_CLOSURE) {
-        return slot->kind ? traced_prototype(self->vm, self->jit->data->pool[slot->kind].pointer) : NULL;
+        return slot->kind ? traced_prototype(self->vm, self->jit->data->pool[slot->kind].pointer)
+                          : NULL;
     }
-    return slot->flags & IS_CONSTANT ? traced_function(self->vm->running, (Object *)slot->constant) : NULL;
+    return slot->flags & IS_CONSTANT ? traced_function(self->vm->running, (Object *)slot->constant)
+                                     : NULL;
 }
 
 static void load_description(Compiler *self, Register holder, int function) {
     load_payload(self, holder, function);
     if (tag_of(self, function) == TAG_CLOSURE) {
-        emit(self->code, LOAD, holder, FIELD(holder, Closure, prototype));
-        emit(self->code, LOAD, holder, FIELD(holder, Prototype, traced));
+        encode(self->code, LOAD, holder, FIELD(holder, Closure, prototype));
+        encode(self->code, LOAD, holder, FIELD(holder, Prototype, traced));
     } else {
-        emit(self->code, LOAD, holder, FIELD(holder, Native, traced));
+        encode(self->code, LOAD, holder, FIELD(holder, Native, traced));
     }
 }
 
@@ -83,10 +86,10 @@ Outcome check_traced_callee(Compiler *self, int function) {
     }
     if (!callee) {
         load_description(self, RAX, function);
-        emit(self->code, TEST, RAX, in(RAX));
+        encode(self->code, TEST, RAX, in(RAX));
         emit_exit(self, IF_EQUAL, EXIT_INTERPRET);
         emit_constant(self->code, RCX, self->vm->tracing->session);
-        emit(self->code, CMP, RCX, FIELD(RAX, TracedFunction, session));
+        encode(self->code, CMP, RCX, FIELD(RAX, TracedFunction, session));
         emit_exit(self, IF_NOT_EQUAL, EXIT_INTERPRET);
         emit_immediate(self->code, CMP_32, FIELD(RAX, TracedFunction, inline_id), -1);
         emit_exit(self, IF_EQUAL, EXIT_INTERPRET);
@@ -99,10 +102,12 @@ static QuernNode *call_from_site(Vm *vm, uint64_t site, const TracedFunction *ca
 }
 
 static QuernNode *call_from_line(Vm *vm, uint64_t line, const TracedFunction *callee) {
-    return quern_call_from_line(vm->tracing->tracer, vm->context, (uint32_t)line, callee->function, 1);
+    return quern_call_from_line(vm->tracing->tracer, vm->context, (uint32_t)line, callee->function,
+                                1);
 }
 
-static void count_in_c(Compiler *self, int function, const void *counter, uint32_t place, bool enters) {
+static void count_in_c(Compiler *self, int function, const void *counter, uint32_t place,
+                       bool enters) {
     const TracedFunction *callee = known_callee(self, function);
     if (callee) {
         emit_constant(self->code, RDX, (uintptr_t)callee);
@@ -119,7 +124,8 @@ static void count_in_c(Compiler *self, int function, const void *counter, uint32
 static void follow_edge(Compiler *self, Register base, size_t offset, bool enters) {
     emit_immediate(self->code, ADD, at(base, (ptrdiff_t)(offset + offsetof(QuernEdge, calls))), 1);
     if (enters) {
-        emit(self->code, LOAD, CONTEXT, at(base, (ptrdiff_t)(offset + offsetof(QuernEdge, node))));
+        encode(self->code, LOAD, CONTEXT,
+               at(base, (ptrdiff_t)(offset + offsetof(QuernEdge, node))));
     }
 }
 
@@ -133,10 +139,10 @@ static void count_at_site(Compiler *self, int function, bool enters) {
         emit_immediate(code, CMP_32, id, (int32_t)callee->inline_id);
     } else {
         load_description(self, RDX, function);
-        emit(code, LOAD_32, RDX, FIELD(RDX, TracedFunction, inline_id));
-        emit(code, CMP_32, RDX, id);
+        encode(code, LOAD_32, RDX, FIELD(RDX, TracedFunction, inline_id));
+        encode(code, CMP_32, RDX, id);
     }
-    Address other_callee = emit_jump(code, IF_NOT_EQUAL, 0);
+    Address other_callee = emit_branch(code, IF_NOT_EQUAL, 0);
     follow_edge(self, CONTEXT, edge, enters);
     Address back = here(code);
 
@@ -144,11 +150,11 @@ static void count_at_site(Compiler *self, int function, bool enters) {
     if (callee) {
         emit_constant(code, RDX, callee->inline_id);
     }
-    emit(code, LEA, RAX, at(CONTEXT, (ptrdiff_t)edge));
+    encode(code, LEA, RAX, at(CONTEXT, (ptrdiff_t)edge));
     emit_call(code, self->jit->stubs.find_edge);
     Address not_found = emit_skip(code, IF_NOT_EQUAL);
     follow_edge(self, RAX, 0, enters);
-    emit_jump(code, ALWAYS, back);
+    emit_branch(code, ALWAYS, back);
     land(code, not_found);
     count_in_c(self, function, call_from_site, site, enters);
     leave_cold(self, back);

@@ -48,7 +48,8 @@ static Compiler *compiler_for(Vm *vm, Unit *unit) {
     self->attempts = self->tried = 0;
     self->is_traced = vm->tracing;
     self->counts_down = vm->tracing && vm->tracing->block_interval;
-    self->usable = USABLE_REGISTERS & ~((uint32_t)self->is_traced << CONTEXT | (uint32_t)self->counts_down << COUNTDOWN);
+    self->usable = USABLE_REGISTERS & ~((uint32_t)self->is_traced << CONTEXT |
+                                        (uint32_t)self->counts_down << COUNTDOWN);
     self->is_cautious = unit->prototype->invalidations >= CAUTIOUS_AFTER_INVALIDATIONS;
     self->heap_is_stale = self->jumped_back = self->shapes_changed = false;
     return self;
@@ -61,7 +62,9 @@ static void gather_witnesses(Compiler *self, Value *base) {
     int end = activation->base + (activation->prototype ? activation->prototype->frame_size : 0);
     end = state->at.open_top != DYNAMIC_TOP && state->at.open_top > end ? state->at.open_top : end;
     for (int slot = 0; slot < MAX_SLOTS; slot++) {
-        self->witnesses[slot] = slot < end ? slot_value(self->jit, &state->slots[slot], slot_address(base, slot)) : no_witness();
+        self->witnesses[slot] =
+            slot < end ? slot_value(self->jit, &state->slots[slot], slot_address(base, slot))
+                       : no_witness();
     }
     self->stack = base;
     self->top = self->vm->running->top;
@@ -76,7 +79,8 @@ static void publish_extent(Compiler *self, size_t old_extent) {
         patch_32(self->code, unit->extent_check, (int32_t)(unit->extent * sizeof(Value)));
     }
     bool involves_others = false;
-    for (Level *level = self->vm->level; unit->extent > old_extent && level->outer; level = level->outer) {
+    for (Level *level = self->vm->level; unit->extent > old_extent && level->outer;
+         level = level->outer) {
         involves_others |= level->interrupted != self->vm->running;
         level->outer->disturbed |= involves_others;
     }
@@ -104,7 +108,9 @@ static inline Value *make_room(Thread *thread, Value *base, const Unit *unit) {
         return base;
     }
     ptrdiff_t offset = base - thread->stack;
-    return stack_try_grow(thread, (size_t)(base + unit->extent - thread->top)) ? thread->stack + offset : NULL;
+    return stack_try_grow(thread, (size_t)(base + unit->extent - thread->top))
+               ? thread->stack + offset
+               : NULL;
 }
 
 // Fills vm->entry for the running frame, of which nothing is known.
@@ -124,7 +130,8 @@ static bool compile_entry(Thread *thread) {
     }
     Position position = {.activation = unit->root,
                          .pc = thread->pc,
-                         .open_top = instruction_open_list(thread->pc) < 0 ? NO_OPEN_LIST : DYNAMIC_TOP};
+                         .open_top =
+                             instruction_open_list(thread->pc) < 0 ? NO_OPEN_LIST : DYNAMIC_TOP};
     snapshot_unpack(&(Snapshot){.at = position}, &self->state);
     define_in_memory(self, 0, TAG_CLOSURE, no_witness());
     Address prologue = entry == &prototype->start ? emit_prologue(self) : 0;
@@ -195,7 +202,8 @@ static Next carry_on(Vm *vm, Step step) {
             step = frame_return(thread, thread->base, (size_t)(thread->top - thread->base));
         } else if (step == STEP_ENTER) {
             step = frame_enter(thread);
-        } else if (step == STEP_COMPILED && is_code(*vm->entry) && !vm->interrupted && !thread->hook_mask) {
+        } else if (step == STEP_COMPILED && is_code(*vm->entry) && !vm->interrupted &&
+                   !thread->hook_mask) {
             return (Next){ready_code(vm), STEP_RUN};
         } else {
             if (UNLIKELY(vm->tracing) && (step == STEP_RUN || step == STEP_REDO)) {
@@ -249,7 +257,8 @@ Next left_after_step(Vm *vm) {
 // ---- Exits ----
 
 static void write_header(Value *base, const Activation *activation, bool is_copy) {
-    FrameHeader *header = frame_header(slot_address(base, is_copy ? activation->base : activation->origin));
+    FrameHeader *header =
+        frame_header(slot_address(base, is_copy ? activation->base : activation->origin));
     FrameHeader model = activation_header(activation, is_copy);
     model.function = header->function;
     model.caller_context = header->caller_context;
@@ -281,7 +290,8 @@ static void write_frames(Vm *vm, const State *state, Value *base) {
     thread->base = slot_address(base, state->at.activation->base);
     thread->pc = state->at.pc;
     if (prototype && state->at.open_top != DYNAMIC_TOP) {
-        thread->top = state->at.open_top ? slot_address(base, state->at.open_top) : thread->base + prototype->frame_size;
+        thread->top = state->at.open_top ? slot_address(base, state->at.open_top)
+                                         : thread->base + prototype->frame_size;
     }
     if (prototype && vm->tracing) {
         vm->line = trace_line(prototype, thread->pc);
@@ -309,7 +319,10 @@ static const void *leave(Vm *vm, Unit *unit, const Exit *exit) {
     case PHASE_EXECUTING:
         return leave_with(vm, STEP_REDO);
     case PHASE_LOADED:
-        return leave_with(vm, slow_finish(vm->running, make_value((Payload){.bits = saved->of[RAX]}, (uint32_t)saved->of[RDX]), 0));
+        return leave_with(
+            vm, slow_finish(vm->running,
+                            make_value((Payload){.bits = saved->of[RAX]}, (uint32_t)saved->of[RDX]),
+                            0));
     default:
         take_results(vm, vm->running->base);
         return leave_with(vm, STEP_RETURN);
@@ -362,14 +375,17 @@ static const void *extend(Vm *vm, Unit *unit, const Exit *exit) {
     }
     Value *base = make_room(vm->running, (Value *)saved->of[BASE], unit);
     saved->of[BASE] = base ? (uintptr_t)base : saved->of[BASE];
-    return base && !self->shapes_changed && !vm->level->disturbed ? code_pointer(vm->jit, start) : leave(vm, unit, exit);
+    return base && !self->shapes_changed && !vm->level->disturbed ? code_pointer(vm->jit, start)
+                                                                  : leave(vm, unit, exit);
 }
 
 const void *exit_reached(Vm *vm, const void *return_address) {
     const Jit *jit = vm->jit;
     const Exit *exit;
     memcpy(&exit, return_address, sizeof(Exit *));
-    Unit *unit = jit->memory.owners[((const uint8_t *)return_address - jit->memory.executable) / PAGE_OF_CODE];
+    Unit *unit =
+        jit->memory
+            .owners[((const uint8_t *)return_address - jit->memory.executable) / PAGE_OF_CODE];
     switch (exit->kind) {
     case EXIT_COMPILE:
     case EXIT_DEFER:

@@ -32,17 +32,18 @@ void prepare_runtime_call(Compiler *self) {
     release_registers(self, UINT32_MAX);
     publish_context(self);
     if (self->counts_down) {
-        emit(code, STORE, COUNTDOWN, FIELD(VM, Vm, blocks_left));
+        encode(code, STORE, COUNTDOWN, FIELD(VM, Vm, blocks_left));
     }
-    emit(code, LOAD, RDI, FIELD(VM, Vm, running));
-    emit(code, LEA, RAX, payload_place(position->activation->base));
-    emit(code, STORE, RAX, FIELD(RDI, Thread, base));
+    encode(code, LOAD, RDI, FIELD(VM, Vm, running));
+    encode(code, LEA, RAX, payload_place(position->activation->base));
+    encode(code, STORE, RAX, FIELD(RDI, Thread, base));
     if (position->open_top != DYNAMIC_TOP) {
-        emit(code, LEA, RAX, payload_place(position->open_top ? position->open_top : scratch_slot(self)));
-        emit(code, STORE, RAX, FIELD(RDI, Thread, top));
+        encode(code, LEA, RAX,
+               payload_place(position->open_top ? position->open_top : scratch_slot(self)));
+        encode(code, STORE, RAX, FIELD(RDI, Thread, top));
     }
     emit_constant(code, RAX, (uintptr_t)position->pc);
-    emit(code, STORE, RAX, FIELD(RDI, Thread, pc));
+    encode(code, STORE, RAX, FIELD(RDI, Thread, pc));
 }
 
 void finish_runtime_call(Compiler *self, const void *function) {
@@ -50,11 +51,11 @@ void finish_runtime_call(Compiler *self, const void *function) {
     bool may_jump = opcode_info[running(self)->opcode].x == ROLE_JUMP;
     emit_call_c(code, function);
     emit_immediate(code, CMP_32, in(RAX), may_jump ? STEP_JUMP : STEP_NEXT);
-    emit_jump(code, IF_ABOVE, self->jit->stubs.leave_after_step);
-    emit(code, CMP, RSP, FIELD(VM, Vm, native_limit));
-    emit_jump(code, IF_BELOW, self->jit->stubs.leave_after_step);
-    emit(code, LOAD, BASE, FIELD(VM, Vm, running));
-    emit(code, LOAD, BASE, FIELD(BASE, Thread, base));
+    emit_branch(code, IF_ABOVE, self->jit->stubs.leave_after_step);
+    encode(code, CMP, RSP, FIELD(VM, Vm, native_limit));
+    emit_branch(code, IF_BELOW, self->jit->stubs.leave_after_step);
+    encode(code, LOAD, BASE, FIELD(VM, Vm, running));
+    encode(code, LOAD, BASE, FIELD(BASE, Thread, base));
     if (slot_of(self, 0) != ROOT_BASE) {
         emit_immediate(code, SUB, in(BASE), payload_place(slot_of(self, 0)).offset);
     }
@@ -138,7 +139,9 @@ Outcome translate_slowly(Compiler *self) {
         define_in_memory(self, slot_of(self, pc->a + HEADER_SLOTS), TAG_UNKNOWN, no_witness());
     } else if (pc->opcode == OP_CONCAT || pc->opcode == OP_CLOSURE || pc->opcode == OP_NEW_TABLE) {
         // Had a metamethod been called, control would not have come back here.
-        unsigned tag = pc->opcode == OP_CONCAT ? TAG_STRING : pc->opcode == OP_CLOSURE ? TAG_CLOSURE : TAG_TABLE;
+        unsigned tag = pc->opcode == OP_CONCAT    ? TAG_STRING
+                       : pc->opcode == OP_CLOSURE ? TAG_CLOSURE
+                                                  : TAG_TABLE;
         define_in_memory(self, slot_of(self, pc->a), tag, no_witness());
     } else if (pc->opcode == OP_VARARG && !pc->c) {
         self->state.at.open_top = DYNAMIC_TOP;
@@ -147,7 +150,7 @@ Outcome translate_slowly(Compiler *self) {
         return info->x == ROLE_JUMP ? go_to(self, pc + pc->x) : ENDED;
     }
     if (info->x == ROLE_JUMP) {
-        emit(self->code, TEST_32, RAX, in(RAX));
+        encode(self->code, TEST_32, RAX, in(RAX));
         branch_away(self, IF_NOT_EQUAL, pc + pc->x);
     }
     if (pc->opcode == OP_CALL || pc->opcode == OP_TAIL_CALL) {

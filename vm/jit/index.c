@@ -33,16 +33,17 @@ static Outcome finish_loaded(Compiler *self, Value witness) {
 }
 
 Outcome finish_with_found(Compiler *self, const Found *found, bool nil_is_final) {
-    if (found->kind == FOUND_CONSTANT || (found->kind == FOUND_IN_MEMORY && !(self->tried & TRIED_FUSED_LOAD))) {
+    if (found->kind == FOUND_CONSTANT ||
+        (found->kind == FOUND_IN_MEMORY && !(self->tried & TRIED_FUSED_LOAD))) {
         load_found(self, scratch_slot(self), found, TRIED_FUSED_LOAD);
         return finish_with_slot(self, scratch_slot(self));
     }
     if (found->kind == FOUND_IN_MEMORY) {
-        emit(self->code, LOAD_8, RDX, found->tag);
-        emit(self->code, LOAD, RAX, found->payload);
+        encode(self->code, LOAD_8, RDX, found->tag);
+        encode(self->code, LOAD, RAX, found->payload);
     }
     if (!nil_is_final) {
-        emit(self->code, TEST_32, RDX, in(RDX));
+        encode(self->code, TEST_32, RDX, in(RDX));
         fail_if(self, IF_EQUAL);
     }
     return finish_loaded(self, found->witness);
@@ -58,13 +59,14 @@ Outcome translate_loaded(Compiler *self) {
         return finish_with_slot(self, result);
     }
     result = running(self)->opcode == OP_METHOD ? result : slot_of(self, running(self)->a);
-    emit(self->code, STORE, RAX, payload_place(result));
-    emit(self->code, STORE, RDX, tag_place(result));
+    encode(self->code, STORE, RAX, payload_place(result));
+    encode(self->code, STORE, RDX, tag_place(result));
     define_in_memory(self, result, TAG_UNKNOWN, self->returned);
     return running(self)->opcode == OP_METHOD ? finish_with_slot(self, result) : GO_ON;
 }
 
-// ---- Look-ups in C, for what is too varied to compile. An unknown tag asks for the slow path. ----
+// ---- Look-ups in C, for what is too varied to compile. An unknown tag asks for the slow path.
+// ----
 
 static Value look_up_field(Vm *vm, const String *key, Value object) {
     Value found;
@@ -77,9 +79,12 @@ static Value look_up_field(Vm *vm, const String *key, Value object) {
 
 static Value look_up_key(Vm *vm, const Table *table, Value key) {
     Value found = table_get(vm, table, key);
-    if (is_nil(found) && table->metatable && !is_nil(metatable_lookup(vm, table->metatable, META_INDEX))) {
+    if (is_nil(found) && table->metatable &&
+        !is_nil(metatable_lookup(vm, table->metatable, META_INDEX))) {
         bool is_field = key.tag == TAG_STRING && string_is_short(key.as.string);
-        return is_field && field_find(vm, table_value((Table *)table), key.as.string, &found) ? found : no_witness();
+        return is_field && field_find(vm, table_value((Table *)table), key.as.string, &found)
+                   ? found
+                   : no_witness();
     }
     return found;
 }
@@ -159,7 +164,9 @@ Outcome find_operands(Compiler *self, unsigned object_operand, int *object, int 
     }
     TRY(know_tag(self, *object));
     if (key_role != ROLE_NONE) {
-        define_constant(self, *key, key_role == ROLE_KEY ? running_prototype(self)->constants[pc->x] : integer_value(pc->x));
+        define_constant(self, *key,
+                        key_role == ROLE_KEY ? running_prototype(self)->constants[pc->x]
+                                             : integer_value(pc->x));
     }
     return GO_ON;
 }
@@ -181,11 +188,11 @@ Outcome load_length(Compiler *self, int target, int table) {
         return GIVE_UP;
     }
     Register holder = use(self, table), result = take_register(self, false);
-    emit(code, LOAD_32, result, FIELD(holder, Table, array_length));
+    encode(code, LOAD_32, result, FIELD(holder, Table, array_length));
     emit_immediate(code, CMP_32, in(result), 1);
     Address empty = emit_skip(code, IF_BELOW);
-    emit(code, LOAD, RAX, FIELD(holder, Table, array));
-    emit(code, SUB, RAX, in(result));
+    encode(code, LOAD, RAX, FIELD(holder, Table, array));
+    encode(code, SUB, RAX, in(result));
     emit_immediate(code, CMP_8, at(RAX, 0), TAG_NIL);
     land(code, empty);
     rule_out_if(self, IF_EQUAL, TRIED_FAST_PATH);
@@ -209,7 +216,8 @@ Outcome translate_length(Compiler *self) {
     if (!can_inspect(self, object)) {
         return defer(self);
     }
-    if (tag_of(self, object) != TAG_TABLE || !is_nil(metamethod_of(self->vm, self->witnesses[object], META_LEN))) {
+    if (tag_of(self, object) != TAG_TABLE ||
+        !is_nil(metamethod_of(self->vm, self->witnesses[object], META_LEN))) {
         return call_binary_metamethod(self, META_LEN, object, object);
     }
     TRY(know_lack(self, object, META_LEN));
@@ -217,12 +225,14 @@ Outcome translate_length(Compiler *self) {
 }
 
 void load_string_length(Compiler *self, int target, int string) {
-    Value length = has_witness(self, string) ? integer_value((int64_t)self->witnesses[string].as.string->length) : no_witness();
+    Value length = has_witness(self, string)
+                       ? integer_value((int64_t)self->witnesses[string].as.string->length)
+                       : no_witness();
     if (is_constant(self, string)) {
         define_constant(self, target, length);
         return;
     }
     Register holder = use(self, string), result = take_register(self, false);
-    emit(self->code, LOAD, result, FIELD(holder, String, length));
+    encode(self->code, LOAD, result, FIELD(holder, String, length));
     define(self, target, TAG_INTEGER, result, length);
 }

@@ -44,7 +44,8 @@ Outcome guard_short(Compiler *self, int string) {
         return GIVE_UP;
     }
     if (!is_constant(self, string)) {
-        emit_immediate(self->code, CMP, FIELD(use(self, string), String, length), SHORT_STRING_LIMIT);
+        emit_immediate(self->code, CMP, FIELD(use(self, string), String, length),
+                       SHORT_STRING_LIMIT);
         rule_out_if(self, IF_ABOVE, TRIED_FAST_PATH);
     }
     return GO_ON;
@@ -64,12 +65,13 @@ Outcome normalize_key(Compiler *self, int *key) {
 
 // ---- The three parts of a table ----
 
-// Compares an integer key with the array part; the condition IF_BELOW then says that it lies within.
+// Compares an integer key with the array part; the condition IF_BELOW then says that it lies
+// within.
 static void compare_with_length(Compiler *self, int table, int key) {
     Register holder = use(self, table);
-    emit(self->code, LEA, RCX, at(use(self, key), -1));
-    emit(self->code, LOAD_32, RAX, FIELD(holder, Table, array_length));
-    emit(self->code, CMP, RCX, in(RAX));
+    encode(self->code, LEA, RCX, at(use(self, key), -1));
+    encode(self->code, LOAD_32, RAX, FIELD(holder, Table, array_length));
+    encode(self->code, CMP, RCX, in(RAX));
 }
 
 Found locate_element(Compiler *self, int table, int key) {
@@ -89,7 +91,7 @@ Found locate_element(Compiler *self, int table, int key) {
         found.payload = at_index(RAX, use(self, key), 3, -8);
         found.tag = at_index(RAX, RCX, 0, 0);
     }
-    emit(code, LOAD, RAX, FIELD(holder, Table, array));
+    encode(code, LOAD, RAX, FIELD(holder, Table, array));
     return found;
 }
 
@@ -99,42 +101,46 @@ static void emit_hash(Compiler *self, int key) {
     Register holder = use(self, key);
     unsigned tag = tag_of(self, key);
     if (tag == TAG_STRING) {
-        emit(code, LOAD_32, RAX, FIELD(holder, String, hash));
+        encode(code, LOAD_32, RAX, FIELD(holder, String, hash));
         return;
     }
     if (tag != TAG_INTEGER) {
         // An object that has no identity yet is in no table, wherever the search starts.
-        emit(code, LOAD_32, RCX, tag == TAG_TABLE ? FIELD(holder, Table, identity) : FIELD(holder, Cell, identity));
+        encode(code, LOAD_32, RCX,
+               tag == TAG_TABLE ? FIELD(holder, Table, identity) : FIELD(holder, Cell, identity));
         holder = RCX;
     }
     emit_move(code, RAX, holder);
     emit_immediate(code, SHR, in(RAX), 6);
-    emit(code, IMUL, RAX, constant_place(constant_for(self, integer_value((int64_t)HASH_MULTIPLIER))));
+    encode(code, IMUL, RAX,
+           constant_place(constant_for(self, integer_value((int64_t)HASH_MULTIPLIER))));
     emit_immediate(code, SHR, in(RAX), 32);
-    emit(code, ADD_32, RAX, in(holder));
+    encode(code, ADD_32, RAX, in(holder));
 }
 
 Found locate_entry(Compiler *self, int table, int key) {
     Assembler *code = self->code;
     Register holder = use(self, table), bits = use(self, key);
     emit_hash(self, key);
-    emit(code, LOAD, RDX, FIELD(holder, Table, dictionary));
-    emit(code, OR_32, RAX, FIELD(RDX, Dictionary, mask));
-    emit(code, LOAD_SIGNED_32, RAX, in(RAX));
-    emit(code, LOAD_32, RCX, at_index(RDX, RAX, 2, 0));
+    encode(code, LOAD, RDX, FIELD(holder, Table, dictionary));
+    encode(code, OR_32, RAX, FIELD(RDX, Dictionary, mask));
+    encode(code, LOAD_SIGNED_32, RAX, in(RAX));
+    encode(code, LOAD_32, RCX, at_index(RDX, RAX, 2, 0));
     emit_reserve(code, SKIP_LIMIT + 48);
     Address next = here(code);
-    emit(code, LEA, RAX, DATA(no_entry));
-    emit(code, TEST_32, RCX, in(RCX));
+    encode(code, LEA, RAX, DATA(no_entry));
+    encode(code, TEST_32, RCX, in(RCX));
     Address absent = emit_skip(code, IF_EQUAL);
-    emit(code, LEA, RAX, at_index(RDX, RCX, 0, 0));
-    emit(code, LOAD_32, RCX, FIELD(RAX, Entry, next));
-    emit(code, CMP, bits, FIELD(RAX, Entry, key));
-    emit_jump(code, IF_NOT_EQUAL, next);
+    encode(code, LEA, RAX, at_index(RDX, RCX, 0, 0));
+    encode(code, LOAD_32, RCX, FIELD(RAX, Entry, next));
+    encode(code, CMP, bits, FIELD(RAX, Entry, key));
+    emit_branch(code, IF_NOT_EQUAL, next);
     emit_immediate(code, CMP_8, FIELD(RAX, Entry, key_tag), (int32_t)tag_of(self, key));
-    emit_jump(code, IF_NOT_EQUAL, next);
+    emit_branch(code, IF_NOT_EQUAL, next);
     land(code, absent);
-    return (Found){.kind = FOUND_IN_MEMORY, .payload = FIELD(RAX, Entry, value), .tag = FIELD(RAX, Entry, value_tag)};
+    return (Found){.kind = FOUND_IN_MEMORY,
+                   .payload = FIELD(RAX, Entry, value),
+                   .tag = FIELD(RAX, Entry, value_tag)};
 }
 
 static int64_t search_shape(Vm *vm, const String *key, uint32_t shape) {
@@ -147,16 +153,17 @@ void probe_shape(Compiler *self, int table, int key) {
     Assembler *code = self->code;
     guard_not_dictionary(self, table);
     Register holder = use(self, table), name = use(self, key);
-    emit(code, LOAD_32, RDX, FIELD(holder, Table, shape));
-    emit(code, LEA_32, RAX, at_index(RDX, RDX, 3, 0));
-    emit(code, ADD_32, RAX, FIELD(name, String, hash));
+    encode(code, LOAD_32, RDX, FIELD(holder, Table, shape));
+    encode(code, LEA_32, RAX, at_index(RDX, RDX, 3, 0));
+    encode(code, ADD_32, RAX, FIELD(name, String, hash));
     emit_immediate(code, AND_32, in(RAX), SLOT_CACHE_SIZE - 1);
     emit_immediate(code, SHL, in(RAX), 4);
-    emit(code, CMP, name, at_index(VM, RAX, 0, CACHE + offsetof(ShapeCacheEntry, key)));
-    Address other_key = emit_jump(code, IF_NOT_EQUAL, 0);
-    emit(code, CMP_32, RDX, at_index(VM, RAX, 0, CACHE + offsetof(ShapeCacheEntry, shape)));
-    Address other_shape = emit_jump(code, IF_NOT_EQUAL, 0);
-    emit(code, LOAD_SIGNED_32, RCX, at_index(VM, RAX, 0, CACHE + offsetof(ShapeCacheEntry, result)));
+    encode(code, CMP, name, at_index(VM, RAX, 0, CACHE + offsetof(ShapeCacheEntry, key)));
+    Address other_key = emit_branch(code, IF_NOT_EQUAL, 0);
+    encode(code, CMP_32, RDX, at_index(VM, RAX, 0, CACHE + offsetof(ShapeCacheEntry, shape)));
+    Address other_shape = emit_branch(code, IF_NOT_EQUAL, 0);
+    encode(code, LOAD_SIGNED_32, RCX,
+           at_index(VM, RAX, 0, CACHE + offsetof(ShapeCacheEntry, result)));
     Address back = here(code), miss = enter_cold(self);
     patch_jump(code, other_key, miss);
     patch_jump(code, other_shape, miss);
@@ -170,13 +177,13 @@ static Found locate_by_probe(Compiler *self, int table, int key) {
     Assembler *code = self->code;
     probe_shape(self, table, key);
     Register holder = use(self, table);
-    emit(code, XOR_32, RDX, in(RDX));
-    emit(code, TEST_32, RCX, in(RCX));
+    encode(code, XOR_32, RDX, in(RDX));
+    encode(code, TEST_32, RCX, in(RCX));
     Address absent = emit_skip(code, IF_NEGATIVE);
-    emit(code, LOAD, RDX, FIELD(holder, Table, slots));
-    emit(code, LOAD, RAX, at_index(RDX, RCX, 3, 0));
-    emit(code, SUB, RDX, in(RCX));
-    emit(code, LOAD_8, RDX, at(RDX, -1));
+    encode(code, LOAD, RDX, FIELD(holder, Table, slots));
+    encode(code, LOAD, RAX, at_index(RDX, RCX, 3, 0));
+    encode(code, SUB, RDX, in(RCX));
+    encode(code, LOAD_8, RDX, at(RDX, -1));
     land(code, absent);
     return (Found){.kind = FOUND_LOADED};
 }
@@ -185,7 +192,7 @@ Found locate_slot(Compiler *self, int table, int slot) {
     Register base = use(self, table);
     ptrdiff_t start = sizeof(Table) + vector_tag_bytes(slot_at(self, table)->capacity);
     if (!slot_at(self, table)->capacity) {
-        emit(self->code, LOAD, RAX, FIELD(base, Table, slots));
+        encode(self->code, LOAD, RAX, FIELD(base, Table, slots));
         base = RAX;
         start = 0;
     }
@@ -288,7 +295,8 @@ void load_found(Compiler *self, int target, const Found *found, unsigned way) {
     unsigned tag = (unsigned)found->witness.tag;
     bool is_loaded = found->kind == FOUND_LOADED;
     if (found->kind != FOUND_CONSTANT) {
-        emit_immediate(self->code, is_loaded ? CMP_32 : CMP_8, is_loaded ? in(RDX) : found->tag, (int32_t)tag);
+        emit_immediate(self->code, is_loaded ? CMP_32 : CMP_8, is_loaded ? in(RDX) : found->tag,
+                       (int32_t)tag);
         rule_out_if(self, IF_NOT_EQUAL, way);
     }
     if (found->kind == FOUND_CONSTANT || !tag_has_payload(tag)) {
@@ -298,9 +306,9 @@ void load_found(Compiler *self, int target, const Found *found, unsigned way) {
     forget(self, target, target + 1);
     Register holder = take_register(self, tag == TAG_FLOAT);
     if (is_loaded) {
-        emit(self->code, tag == TAG_FLOAT ? BITS_TO_FLOAT : LOAD, holder, in(RAX));
+        encode(self->code, tag == TAG_FLOAT ? BITS_TO_FLOAT : LOAD, holder, in(RAX));
     } else {
-        emit(self->code, tag == TAG_FLOAT ? LOAD_FLOAT : LOAD, holder, found->payload);
+        encode(self->code, tag == TAG_FLOAT ? LOAD_FLOAT : LOAD, holder, found->payload);
     }
     define(self, target, tag, holder, found->witness);
 }
@@ -326,7 +334,8 @@ static bool looks_shared(const Compiler *self, Table *metatable) {
     const Shape *shape = shape_by_id(self, metatable->shape);
     Value index = metatable_lookup(self->vm, metatable, META_INDEX);
     return !self->is_cautious && self->attempts < MAX_SHAPE_ATTEMPTS &&
-           (shape->unique || shape->count > MAX_INSTANCE_METATABLE_KEYS || shape->id == SHAPE_DICTIONARY ||
+           (shape->unique || shape->count > MAX_INSTANCE_METATABLE_KEYS ||
+            shape->id == SHAPE_DICTIONARY ||
             (index.tag == TAG_TABLE && index.as.table == metatable));
 }
 
@@ -338,18 +347,19 @@ static void load_metatable(Compiler *self, int target, int object) {
         assume(self, ON_TYPE_METATABLES, 0, ANY_FIELD);
     } else if (!is_table || (!slot_at(self, object)->kind && !rely_on(self, object, false))) {
         Register holder = use(self, object);
-        Place place = is_table ? FIELD(holder, Table, metatable) : FIELD(holder, Userdata, metatable);
+        Place place =
+            is_table ? FIELD(holder, Table, metatable) : FIELD(holder, Userdata, metatable);
         if (metatable && !looks_shared(self, metatable)) {
             holder = take_register(self, false);
-            emit(self->code, LOAD, holder, place);
-            emit(self->code, TEST, holder, in(holder));
+            encode(self->code, LOAD, holder, place);
+            encode(self->code, TEST, holder, in(holder));
             fail_if(self, IF_EQUAL);
             define(self, target, TAG_TABLE, holder, value);
             return;
         }
         Constant constant = metatable ? constant_for(self, value) : NO_METATABLE;
-        emit(self->code, LOAD, RAX, constant_place(constant));
-        emit(self->code, CMP, RAX, place);
+        encode(self->code, LOAD, RAX, constant_place(constant));
+        encode(self->code, CMP, RAX, place);
         fail_if(self, IF_NOT_EQUAL);
         if (is_table) {
             learn_metatable(self, object, constant);
@@ -383,9 +393,9 @@ static bool shape_shows_lack(const Compiler *self, const Table *metatable, Metam
 }
 
 static void test_metamethod_bit(Compiler *self, Register metatable, Metamethod event) {
-    emit(self->code, LOAD_32, RAX, FIELD(metatable, Table, shape));
-    emit(self->code, LOAD, RCX, FIELD(VM, Vm, shapes.by_id));
-    emit(self->code, LOAD, RCX, at_index(RCX, RAX, 3, 0));
+    encode(self->code, LOAD_32, RAX, FIELD(metatable, Table, shape));
+    encode(self->code, LOAD, RCX, FIELD(VM, Vm, shapes.by_id));
+    encode(self->code, LOAD, RCX, at_index(RCX, RAX, 3, 0));
     emit_immediate(self->code, TEST_32, FIELD(RCX, Shape, metamethods), 1 << event);
 }
 
@@ -415,8 +425,8 @@ Outcome know_lack(Compiler *self, int object, Metamethod event) {
         know_no_metatable(self, object);
         return GO_ON;
     }
-    emit(self->code, LOAD, RAX, FIELD(use(self, object), Table, metatable));
-    emit(self->code, TEST, RAX, in(RAX));
+    encode(self->code, LOAD, RAX, FIELD(use(self, object), Table, metatable));
+    encode(self->code, TEST, RAX, in(RAX));
     Address none = emit_skip(self->code, IF_EQUAL);
     test_metamethod_bit(self, RAX, event);
     land(self->code, none);

@@ -55,7 +55,8 @@ typedef enum { STORED_FIELD, STORED_ELEMENT, STORED_ENTRY } StoreKind;
 // The write barrier, after a store into the holder. RAX is the entry, for STORED_ENTRY.
 void emit_barrier(Compiler *self, int holder, int value, StoreKind kind, int key);
 // Stores the value where a key was found, with the barrier.
-void store_found(Compiler *self, int holder, const Found *found, int value, StoreKind kind, int key);
+void store_found(Compiler *self, int holder, const Found *found, int value, StoreKind kind,
+                 int key);
 // Appends a value that is not nil, if there is room. `key` is known to follow the array part.
 Outcome append_element(Compiler *self, int table, int key, int value);
 

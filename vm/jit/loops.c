@@ -4,6 +4,7 @@
 #include "vm/interp/slow.h"
 #include "vm/runtime/dictionary.h"
 #include "vm/runtime/function.h"
+#include "vm/runtime/number.h"
 #include "vm/runtime/table.h"
 
 static int loop_slot(const Compiler *self) {
@@ -16,7 +17,8 @@ static Outcome repeat(Compiler *self) {
 }
 
 // Whichever way the program is about to go, the loop's body is the path that is followed.
-static void leave_loop_if(Compiler *self, Condition condition, const Instruction *pc, bool is_leaving) {
+static void leave_loop_if(Compiler *self, Condition condition, const Instruction *pc,
+                          bool is_leaving) {
     branch_away(self, condition, pc);
     if (is_leaving) {
         forget_witnesses(self);
@@ -25,14 +27,16 @@ static void leave_loop_if(Compiler *self, Condition condition, const Instruction
 
 // ---- Numeric loops ----
 
-// Makes the tags known. They are all the same then, and the sign of the step is that of its witness.
+// Makes the tags known. They are all the same then, and the sign of the step is that of its
+// witness.
 static Outcome know_range(Compiler *self, bool needs_sign) {
     int loop = loop_slot(self), step = loop + LOOP_STEP;
     for (int i = LOOP_LIMIT; i <= LOOP_COUNTER; i++) {
         TRY(know_tag(self, loop + i));
     }
     unsigned tag = tag_of(self, step);
-    if (!is_number_tag(tag) || tag_of(self, loop + LOOP_LIMIT) != tag || tag_of(self, loop + LOOP_COUNTER) != tag) {
+    if (!is_number_tag(tag) || tag_of(self, loop + LOOP_LIMIT) != tag ||
+        tag_of(self, loop + LOOP_COUNTER) != tag) {
         return GIVE_UP;
     }
     if (!needs_sign && tag == TAG_INTEGER) {
@@ -43,12 +47,13 @@ static Outcome know_range(Compiler *self, bool needs_sign) {
     }
     // A float's bits have its sign, and are 0 if it is.
     int64_t bits = self->witnesses[step].as.integer;
-    if (bits == 0 || self->attempts >= MAX_ATTEMPTS || (tag == TAG_FLOAT && isnan(self->witnesses[step].as.number))) {
+    if (bits == 0 || self->attempts >= MAX_ATTEMPTS ||
+        (tag == TAG_FLOAT && isnan(self->witnesses[step].as.number))) {
         return GIVE_UP;
     }
     if (!is_constant(self, step)) {
         load_payload(self, RAX, step);
-        emit(self->code, TEST, RAX, in(RAX));
+        encode(self->code, TEST, RAX, in(RAX));
         fail_if(self, bits > 0 ? IF_LESS_EQUAL : IF_GREATER_EQUAL);
     }
     return GO_ON;
@@ -60,7 +65,7 @@ static void compare_counter(Compiler *self, int loop) {
         emit_immediate(self->code, CMP, in(use(self, loop + LOOP_COUNTER)), small);
     } else {
         Place limit = use_place(self, loop + LOOP_LIMIT);
-        emit(self->code, CMP, use(self, loop + LOOP_COUNTER), limit);
+        encode(self->code, CMP, use(self, loop + LOOP_COUNTER), limit);
     }
 }
 
@@ -71,13 +76,13 @@ static void round_limit(Compiler *self, int loop, bool ascends) {
     load_payload(self, limit, loop + LOOP_LIMIT);
     load_payload(self, RCX, loop + LOOP_STEP);
     emit_move(code, RAX, ascends ? limit : first);
-    emit(code, SUB, RAX, in(ascends ? first : limit));
+    encode(code, SUB, RAX, in(ascends ? first : limit));
     if (!ascends) {
         emit_unary(code, NEG, in(RCX));
     }
-    emit(code, XOR_32, RDX, in(RDX));
+    encode(code, XOR_32, RDX, in(RDX));
     emit_unary(code, DIV, in(RCX));
-    emit(code, ascends ? SUB : ADD, limit, in(RDX));
+    encode(code, ascends ? SUB : ADD, limit, in(RDX));
     define(self, loop + LOOP_LIMIT, TAG_INTEGER, limit, no_witness());
 }
 
@@ -110,8 +115,8 @@ static Outcome step_floats(Compiler *self, int loop) {
     bool ascends = witnesses[LOOP_STEP].as.integer > 0;
     Register limit = use(self, loop + LOOP_LIMIT), next = take_register(self, true);
     load_payload(self, next, loop + LOOP_COUNTER);
-    emit(self->code, ADD_FLOAT, next, use_place(self, loop + LOOP_STEP));
-    emit(self->code, CMP_FLOAT, ascends ? limit : next, in(ascends ? next : limit));
+    encode(self->code, ADD_FLOAT, next, use_place(self, loop + LOOP_STEP));
+    encode(self->code, CMP_FLOAT, ascends ? limit : next, in(ascends ? next : limit));
     leave_loop_if(self, IF_BELOW, running(self) + 1, true);
     define(self, loop + LOOP_COUNTER, TAG_FLOAT, next, no_witness());
     return repeat(self);
@@ -126,19 +131,21 @@ Outcome translate_for_loop(Compiler *self) {
     const Value *witnesses = &self->witnesses[loop];
     compare_counter(self, loop);
     leave_loop_if(self, IF_EQUAL, running(self) + 1,
-                  !has_witness(self, counter) || (has_witness(self, loop + LOOP_LIMIT) &&
-                                                  witnesses[LOOP_COUNTER].as.bits == witnesses[LOOP_LIMIT].as.bits));
+                  !has_witness(self, counter) ||
+                      (has_witness(self, loop + LOOP_LIMIT) &&
+                       witnesses[LOOP_COUNTER].as.bits == witnesses[LOOP_LIMIT].as.bits));
     int32_t small = (int8_t)running(self)->b;
     bool is_small = small || is_small_constant(self, loop + LOOP_STEP, &small);
     Place step = is_small ? in(RAX) : use_place(self, loop + LOOP_STEP);
     Value witness = has_witness(self, counter) && has_witness(self, loop + LOOP_STEP)
-                        ? integer_value((int64_t)(witnesses[LOOP_COUNTER].as.bits + witnesses[LOOP_STEP].as.bits))
+                        ? integer_value((int64_t)(witnesses[LOOP_COUNTER].as.bits +
+                                                  witnesses[LOOP_STEP].as.bits))
                         : no_witness();
     Register next = use_for_result(self, counter, counter);
     if (is_small) {
         emit_immediate(self->code, ADD, in(next), small);
     } else {
-        emit(self->code, ADD, next, step);
+        encode(self->code, ADD, next, step);
     }
     define(self, counter, TAG_INTEGER, next, witness);
     return repeat(self);
@@ -160,7 +167,8 @@ static Outcome know_iterator(Compiler *self, unsigned *builtin) {
         if (self->witnesses[iterator].as.native->builtin != BUILTIN_NONE) {
             know_identity(self, iterator);
         } else {
-            emit_immediate(self->code, CMP_8, FIELD(use(self, iterator), Native, builtin), BUILTIN_NONE);
+            emit_immediate(self->code, CMP_8, FIELD(use(self, iterator), Native, builtin),
+                           BUILTIN_NONE);
             fail_if(self, IF_NOT_EQUAL);
         }
     }
@@ -187,9 +195,9 @@ Outcome translate_iterate_prepare(Compiler *self) {
     if (builtin == BUILTIN_NEXT && tag_of(self, loop + LOOP_STATE) == TAG_TABLE &&
         tag_of(self, loop + LOOP_CONTROL) == TAG_NIL) {
         Register table = use(self, loop + LOOP_STATE), position = take_register(self, false);
-        emit(self->code, XOR_32, position, in(position));
+        encode(self->code, XOR_32, position, in(position));
         emit_immediate(self->code, CMP_32, FIELD(table, Table, array_length), 0);
-        emit(self->code, MOVE_IF + IF_EQUAL, position, field_position(self));
+        encode(self->code, MOVE_IF + IF_EQUAL, position, field_position(self));
         define(self, loop + LOOP_POSITION, TAG_INTEGER, position, no_witness());
         // Traversal by position never reads the control value, and its tag would only set the
         // first round apart.
@@ -199,18 +207,20 @@ Outcome translate_iterate_prepare(Compiler *self) {
     return go_to(self, running(self) + running(self)->x);
 }
 
-static void copy_to_variable(Compiler *self, int variable, Place payload, Place tag, Value witness) {
-    emit(self->code, LOAD, RDX, payload);
-    emit(self->code, STORE, RDX, payload_place(variable));
-    emit(self->code, LOAD_8, RDX, tag);
-    emit(self->code, STORE, RDX, tag_place(variable));
+static void copy_to_variable(Compiler *self, int variable, Place payload, Place tag,
+                             Value witness) {
+    encode(self->code, LOAD, RDX, payload);
+    encode(self->code, STORE, RDX, payload_place(variable));
+    encode(self->code, LOAD_8, RDX, tag);
+    encode(self->code, STORE, RDX, tag_place(variable));
     define_in_memory(self, variable, TAG_UNKNOWN, witness);
 }
 
 // Gives the loop a value that is not nil. This is the last guard of its instruction.
 static void take_value(Compiler *self, const Found *found, unsigned way) {
     int variable = loop_slot(self) + LOOP_VARIABLES + 1;
-    if (running(self)->c > 1 && found->witness.tag != TAG_UNKNOWN && !(self->tried & TRIED_FUSED_LOAD)) {
+    if (running(self)->c > 1 && found->witness.tag != TAG_UNKNOWN &&
+        !(self->tried & TRIED_FUSED_LOAD)) {
         load_found(self, variable, found, TRIED_FUSED_LOAD);
         return;
     }
@@ -229,7 +239,9 @@ static Outcome finish_step(Compiler *self) {
 }
 
 static void advance(Compiler *self, int slot) {
-    Value witness = has_witness(self, slot) ? integer_value((int64_t)(self->witnesses[slot].as.bits + 1)) : no_witness();
+    Value witness = has_witness(self, slot)
+                        ? integer_value((int64_t)(self->witnesses[slot].as.bits + 1))
+                        : no_witness();
     Register next = use_for_result(self, slot, slot);
     emit_immediate(self->code, ADD, in(next), 1);
     define(self, slot, TAG_INTEGER, next, witness);
@@ -241,53 +253,58 @@ static Found locate_next_element(Compiler *self, int table, int index) {
     uint64_t seen = self->witnesses[index].as.bits;
     Value element = seen < witness->array_length ? vector_get(witness->array, seen) : nil_value();
     Register holder = use(self, table), position = use(self, index);
-    emit(self->code, LOAD_32, RAX, FIELD(holder, Table, array_length));
-    emit(self->code, CMP, position, in(RAX));
+    encode(self->code, LOAD_32, RAX, FIELD(holder, Table, array_length));
+    encode(self->code, CMP, position, in(RAX));
     rule_out_if(self, IF_ABOVE_EQUAL, TRIED_ARRAY);
-    emit(self->code, LOAD, RAX, FIELD(holder, Table, array));
+    encode(self->code, LOAD, RAX, FIELD(holder, Table, array));
     emit_move(self->code, RCX, RAX);
-    emit(self->code, SUB, RCX, in(position));
+    encode(self->code, SUB, RCX, in(position));
     if (is_nil(element)) {
         forget_witnesses(self);
     }
-    return (Found){FOUND_IN_MEMORY, is_nil(element) ? no_witness() : element, at_index(RAX, position, 3, 0), at(RCX, -1)};
+    return (Found){FOUND_IN_MEMORY, is_nil(element) ? no_witness() : element,
+                   at_index(RAX, position, 3, 0), at(RCX, -1)};
 }
 
 // Leaves the index of the field or entry in RCX, and guards that it is below the count.
 static void locate_next_field(Compiler *self, int position, Place count, unsigned way) {
     load_payload(self, RCX, position);
-    emit(self->code, SUB, RCX, field_position(self));
-    emit(self->code, LOAD_32, RAX, count);
-    emit(self->code, CMP, RCX, in(RAX));
+    encode(self->code, SUB, RCX, field_position(self));
+    encode(self->code, LOAD_32, RAX, count);
+    encode(self->code, CMP, RCX, in(RAX));
     rule_out_if(self, IF_ABOVE_EQUAL, way);
 }
 
 static void step_in_dictionary(Compiler *self, int loop, const Value *pair) {
     Assembler *code = self->code;
     know_shape(self, loop + LOOP_STATE);
-    emit(code, LOAD, RDX, FIELD(use(self, loop + LOOP_STATE), Table, dictionary));
+    encode(code, LOAD, RDX, FIELD(use(self, loop + LOOP_STATE), Table, dictionary));
     locate_next_field(self, loop + LOOP_POSITION, FIELD(RDX, Dictionary, used), TRIED_DICTIONARY);
     _Static_assert(sizeof(Entry) == 24, "the index is scaled by 3, then by 8");
-    emit(code, LEA, RCX, at_index(RCX, RCX, 1, 0));
-    emit(code, LEA, RAX, at_index(RDX, RCX, 3, offsetof(Dictionary, entries)));
-    take_value(self, &(Found){FOUND_IN_MEMORY, pair[1], FIELD(RAX, Entry, value), FIELD(RAX, Entry, value_tag)}, TRIED_DICTIONARY);
-    copy_to_variable(self, loop + LOOP_VARIABLES, FIELD(RAX, Entry, key), FIELD(RAX, Entry, key_tag), pair[0]);
+    encode(code, LEA, RCX, at_index(RCX, RCX, 1, 0));
+    encode(code, LEA, RAX, at_index(RDX, RCX, 3, offsetof(Dictionary, entries)));
+    take_value(
+        self,
+        &(Found){FOUND_IN_MEMORY, pair[1], FIELD(RAX, Entry, value), FIELD(RAX, Entry, value_tag)},
+        TRIED_DICTIONARY);
+    copy_to_variable(self, loop + LOOP_VARIABLES, FIELD(RAX, Entry, key),
+                     FIELD(RAX, Entry, key_tag), pair[0]);
 }
 
 static void step_in_slots(Compiler *self, int loop, const Value *pair) {
     Assembler *code = self->code;
     guard_not_dictionary(self, loop + LOOP_STATE);
     Register table = use(self, loop + LOOP_STATE), key = take_register(self, false);
-    emit(code, LOAD_32, RAX, FIELD(table, Table, shape));
-    emit(code, LOAD, RDX, FIELD(VM, Vm, shapes.by_id));
-    emit(code, LOAD, RDX, at_index(RDX, RAX, 3, 0));
+    encode(code, LOAD_32, RAX, FIELD(table, Table, shape));
+    encode(code, LOAD, RDX, FIELD(VM, Vm, shapes.by_id));
+    encode(code, LOAD, RDX, at_index(RDX, RAX, 3, 0));
     locate_next_field(self, loop + LOOP_POSITION, FIELD(RDX, Shape, count), TRIED_SLOTS);
-    emit(code, LOAD, RDX, FIELD(RDX, Shape, keys));
-    emit(code, LOAD, key, at_index(RDX, RCX, 3, 0));
-    emit(code, LOAD, RDX, FIELD(table, Table, slots));
-    emit(code, LEA, RAX, at_index(RDX, RCX, 3, 0));
+    encode(code, LOAD, RDX, FIELD(RDX, Shape, keys));
+    encode(code, LOAD, key, at_index(RDX, RCX, 3, 0));
+    encode(code, LOAD, RDX, FIELD(table, Table, slots));
+    encode(code, LEA, RAX, at_index(RDX, RCX, 3, 0));
     emit_unary(code, NOT, in(RCX));
-    emit(code, ADD, RCX, in(RDX));
+    encode(code, ADD, RCX, in(RDX));
     take_value(self, &(Found){FOUND_IN_MEMORY, pair[1], at(RAX, 0), at(RCX, 0)}, TRIED_SLOTS);
     define(self, loop + LOOP_VARIABLES, TAG_STRING, key, pair[0]);
 }
@@ -301,7 +318,7 @@ static Outcome step_in_c(Compiler *self, int loop) {
     prepare_pure_call(self);
     load_payload(self, RSI, loop + LOOP_STATE);
     load_payload(self, RDX, loop + LOOP_POSITION);
-    emit(self->code, LEA, RCX, payload_place(loop + LOOP_VARIABLES));
+    encode(self->code, LEA, RCX, payload_place(loop + LOOP_VARIABLES));
     emit_move(self->code, RDI, VM);
     emit_call_c(self->code, next_or_nil);
     forget(self, loop + LOOP_POSITION, MAX_SLOTS);
@@ -332,7 +349,8 @@ static Outcome step_pairs(Compiler *self, int loop) {
         define_copy(self, loop + LOOP_VARIABLES, position);
         return finish_step(self);
     }
-    if (witness->shape == SHAPE_EMPTY || self->tried & (is_dictionary ? TRIED_DICTIONARY : TRIED_SLOTS)) {
+    if (witness->shape == SHAPE_EMPTY ||
+        self->tried & (is_dictionary ? TRIED_DICTIONARY : TRIED_SLOTS)) {
         return step_in_c(self, loop);
     }
     Value pair[2];
@@ -387,7 +405,8 @@ Outcome translate_iterate_call(Compiler *self) {
     if (builtin == BUILTIN_IPAIRS_STEP) {
         TRY(know_tag(self, loop + LOOP_STATE));
         TRY(know_tag(self, loop + LOOP_CONTROL));
-        bool is_plain = tag_of(self, loop + LOOP_STATE) == TAG_TABLE && tag_of(self, loop + LOOP_CONTROL) == TAG_INTEGER;
+        bool is_plain = tag_of(self, loop + LOOP_STATE) == TAG_TABLE &&
+                        tag_of(self, loop + LOOP_CONTROL) == TAG_INTEGER;
         return is_plain ? step_ipairs(self, loop) : GIVE_UP;
     }
     TRY(know_callee(self, loop + LOOP_ITERATOR));
@@ -404,7 +423,8 @@ Outcome translate_iterate_loop(Compiler *self) {
     }
     if (tag_of(self, first) == TAG_UNKNOWN) {
         emit_immediate(self->code, CMP_8, tag_place(first), TAG_NIL);
-        leave_loop_if(self, IF_EQUAL, running(self) + 1, !has_witness(self, first) || is_nil(self->witnesses[first]));
+        leave_loop_if(self, IF_EQUAL, running(self) + 1,
+                      !has_witness(self, first) || is_nil(self->witnesses[first]));
     }
     if (tag_of(self, loop + LOOP_POSITION) != TAG_INTEGER) {
         define_copy(self, loop + LOOP_CONTROL, first);

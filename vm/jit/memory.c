@@ -40,7 +40,8 @@ static void before_fork(void) {
         memory->copy = new_file();
         for (size_t half = 0; half < 2 && memory->copy >= 0; half++) {
             size_t start = half * HALF_SIZE, size = memory->unused[half] - start;
-            if (pwrite(memory->copy, memory->writable + start, size, (off_t)start) != (ssize_t)size) {
+            if (pwrite(memory->copy, memory->writable + start, size, (off_t)start) !=
+                (ssize_t)size) {
                 close(memory->copy);
                 memory->copy = -1;
             }
@@ -72,8 +73,9 @@ bool code_memory_open(CodeMemory *memory) {
     // Just below the program, compiled code can reach the runtime with direct calls.
     uintptr_t program = (uintptr_t)code_memory_open & ~(uintptr_t)(CODE_SIZE - 1);
     uintptr_t gap = 4 * (uintptr_t)CODE_SIZE;
-    uint8_t *region = mmap(program > gap ? (void *)(program - gap) : NULL, REGION_SIZE,
-                           PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uint8_t *region =
+        mmap(program > gap ? (void *)(program - gap) : NULL, REGION_SIZE, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (region == MAP_FAILED) {
         return false;
     }
@@ -141,7 +143,8 @@ void code_changed(const CodeMemory *memory, Address start, size_t size) {
 static Address take_run(CodeMemory *memory, bool is_cold, Address order) {
     // Any free run will do: the stream only continues elsewhere sooner or later.
     for (Address step = 0; step < RUN_ORDERS; step++) {
-        typeof(memory->free_runs[0][0]) *runs = &memory->free_runs[is_cold][(order + step) % RUN_ORDERS];
+        typeof(memory->free_runs[0][0]) *runs =
+            &memory->free_runs[is_cold][(order + step) % RUN_ORDERS];
         if (runs->count) {
             return runs->items[--runs->count];
         }
@@ -159,7 +162,8 @@ static void set_owner(CodeMemory *memory, Address run, void *owner) {
 
 void stream_extend(CodeMemory *memory, Stream *stream) {
     size_t order = stream->runs.count + !stream->is_cold;
-    Address run = take_run(memory, stream->is_cold, order < RUN_ORDERS ? (Address)order : RUN_ORDERS - 1);
+    Address run =
+        take_run(memory, stream->is_cold, order < RUN_ORDERS ? (Address)order : RUN_ORDERS - 1);
     LIST_PUSH(stream->runs, run);
     set_owner(memory, run, stream->owner);
     if (run_start(run) != stream->end) {

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct CodeMemory {
     uint8_t *executable;
     uint8_t *writable;
-    void **owners; // One for each page.
+    void **owners;     // One for each page.
     Address unused[2]; // Of hot and of cold code.
     LIST(Address) free_runs[2][RUN_ORDERS];
     bool is_observed; // By Valgrind or `quern record`, which cache what they translate.

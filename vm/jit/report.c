@@ -37,7 +37,8 @@ void reports_close(Vm *vm) {
 static void log_code(const Jit *jit, Address start, Address end) {
     ZydisDisassembledInstruction instruction;
     while (start < end && jit->reports->disassemble &&
-           ZYAN_SUCCESS(jit->reports->disassemble(ZYDIS_MACHINE_MODE_LONG_64, start, code_pointer(jit, start), 16, &instruction))) {
+           ZYAN_SUCCESS(jit->reports->disassemble(ZYDIS_MACHINE_MODE_LONG_64, start,
+                                                  code_pointer(jit, start), 16, &instruction))) {
         fprintf(stderr, "    %7x  %s\n", start, instruction.text);
         start += instruction.info.length;
         // The rest of a run is unused.
@@ -102,13 +103,15 @@ void report_exit(Thread *thread) {
 
 bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location) {
     const greg_t *registers = ((const ucontext_t *)signal_context)->uc_mcontext.gregs;
-    uintptr_t address = vm->jit ? (uintptr_t)registers[REG_RIP] - (uintptr_t)vm->jit->memory.executable : CODE_SIZE;
+    uintptr_t address =
+        vm->jit ? (uintptr_t)registers[REG_RIP] - (uintptr_t)vm->jit->memory.executable : CODE_SIZE;
     const Unit *unit = address < CODE_SIZE ? vm->jit->memory.owners[address / PAGE_OF_CODE] : NULL;
     if (!unit) {
         return false;
     }
     const Mark *nearest = NULL;
-    for (const Mark *mark = unit->marks.items; mark < unit->marks.items + unit->marks.count; mark++) {
+    for (const Mark *mark = unit->marks.items; mark < unit->marks.items + unit->marks.count;
+         mark++) {
         if (mark->start <= address && (!nearest || mark->start >= nearest->start)) {
             nearest = mark;
         }

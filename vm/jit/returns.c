@@ -10,9 +10,9 @@ Register load_root_origin(Compiler *self) {
         return BASE;
     }
     Register origin = take_register(self, false);
-    emit(self->code, LOAD_32, RCX, tag_place(ROOT_BASE - 1));
+    encode(self->code, LOAD_32, RCX, tag_place(ROOT_BASE - 1));
     emit_move(self->code, origin, BASE);
-    emit(self->code, SUB, origin, in(RCX));
+    encode(self->code, SUB, origin, in(RCX));
     return origin;
 }
 
@@ -22,7 +22,8 @@ void copy_to_origin(Compiler *self, Register origin, int index, int first, int c
             flush_slot(self, first + i);
         } else {
             store_payload(self, first + i, at(origin, (index + i) * (ptrdiff_t)sizeof(Value)));
-            store_tag(self, first + i, STORE, at(origin, (index + i) * (ptrdiff_t)sizeof(Value) + 8));
+            store_tag(self, first + i, STORE,
+                      at(origin, (index + i) * (ptrdiff_t)sizeof(Value) + 8));
         }
     }
 }
@@ -77,7 +78,8 @@ static void move_down(Compiler *self, int target, int first, int count, int want
 
 Outcome deliver_results(Compiler *self, int first, int count) {
     const Instruction *pc = running(self);
-    int target = slot_of(self, pc->a) + (pc->opcode == OP_ITERATE_CALL ? 4 : 0), wanted = wanted_by(pc);
+    int target = slot_of(self, pc->a) + (pc->opcode == OP_ITERATE_CALL ? 4 : 0),
+        wanted = wanted_by(pc);
     move_down(self, target, first, count, wanted == OPEN ? count : wanted);
     self->state.at.open_top = wanted == OPEN ? (uint16_t)(target + count) : NO_OPEN_LIST;
     return go_to(self, pc + 1);
@@ -111,7 +113,7 @@ static Outcome leave_activation(Compiler *self, int first, int count) {
     const Activation *activation = self->state.at.activation;
     int header = activation->origin - HEADER_SLOTS;
     if (self->is_traced) {
-        emit(self->code, LOAD, CONTEXT, tag_place(header));
+        encode(self->code, LOAD, CONTEXT, tag_place(header));
     }
     pop_activation(self);
     mark_code(self, MARK_PROGRAM);
@@ -153,7 +155,7 @@ Outcome translate_returned(Compiler *self) {
         if (self->attempts >= MAX_ATTEMPTS || (wanted == OPEN && count > MAX_STATIC_RESULTS) ||
             !claim_slots(self, first + count)) {
             emit_immediate(code, ADD, in(BASE), payload_place(first).offset);
-            emit_jump(code, ALWAYS, self->jit->stubs.leave_returning);
+            emit_branch(code, ALWAYS, self->jit->stubs.leave_returning);
             return ENDED;
         }
         emit_immediate(code, CMP_32, in(RCX), count);
@@ -162,8 +164,8 @@ Outcome translate_returned(Compiler *self) {
     if (count > 0 && self->attempts < MAX_RESULT_TAGS && !is_oversized(self)) {
         load_found(self, first, &(Found){.kind = FOUND_LOADED, .witness = self->returned}, 0);
     } else if (count > 0) {
-        emit(code, STORE, RAX, payload_place(first));
-        emit(code, STORE, RDX, tag_place(first));
+        encode(code, STORE, RAX, payload_place(first));
+        encode(code, STORE, RDX, tag_place(first));
         define_in_memory(self, first, TAG_UNKNOWN, self->returned);
     }
     for (int i = 1; i < count; i++) {

@@ -16,7 +16,8 @@ Value slot_constant(const Jit *jit, const Slot *slot) {
 bool is_small_constant(const Compiler *self, int slot, int32_t *number) {
     const Slot *known = &self->state.slots[slot];
     *number = (int32_t)known->constant;
-    return known->tag == TAG_INTEGER && known->flags & IS_CONSTANT && fits_32((int64_t)known->constant);
+    return known->tag == TAG_INTEGER && known->flags & IS_CONSTANT &&
+           fits_32((int64_t)known->constant);
 }
 
 Constant constant_for(Compiler *self, Value value) {
@@ -56,7 +57,8 @@ void release_registers(Compiler *self, uint32_t mask) {
 }
 
 Register take_register(Compiler *self, bool is_float) {
-    uint32_t candidates = self->usable & ~self->locked & (is_float ? FLOAT_REGISTERS : ~FLOAT_REGISTERS);
+    uint32_t candidates =
+        self->usable & ~self->locked & (is_float ? FLOAT_REGISTERS : ~FLOAT_REGISTERS);
     uint32_t vacant = candidates;
     for (const Slot *slot = self->state.slots; slot < self->state.slots + self->state.end; slot++) {
         vacant &= slot->holder == NO_REGISTER ? UINT32_MAX : ~(1u << slot->holder);
@@ -86,14 +88,15 @@ void load_payload(Compiler *self, Register holder, int index) {
         if (is_xmm(holder) == is_xmm(slot->holder)) {
             emit_move(code, holder, slot->holder);
         } else {
-            emit(code, FLOAT_TO_BITS, slot->holder, in(holder));
+            encode(code, FLOAT_TO_BITS, slot->holder, in(holder));
         }
     } else if (!(slot->flags & IS_CONSTANT)) {
-        emit(code, is_xmm(holder) ? LOAD_FLOAT : LOAD, holder, payload_place(index));
+        encode(code, is_xmm(holder) ? LOAD_FLOAT : LOAD, holder, payload_place(index));
     } else if (is_xmm(holder)) {
-        emit(code, LOAD_FLOAT, holder, float_place(self, slot_constant(self->jit, slot).as.number));
+        encode(code, LOAD_FLOAT, holder,
+               float_place(self, slot_constant(self->jit, slot).as.number));
     } else if (is_movable(slot->tag)) {
-        emit(code, LOAD, holder, constant_place((Constant)slot->constant));
+        encode(code, LOAD, holder, constant_place((Constant)slot->constant));
     } else {
         emit_constant(code, holder, slot->constant);
     }
@@ -101,7 +104,7 @@ void load_payload(Compiler *self, Register holder, int index) {
 
 void load_tag(Compiler *self, Register holder, int slot) {
     if (tag_of(self, slot) == TAG_UNKNOWN) {
-        emit(self->code, LOAD_32, holder, tag_place(slot));
+        encode(self->code, LOAD_32, holder, tag_place(slot));
     } else {
         emit_constant(self->code, holder, tag_of(self, slot));
     }
@@ -136,8 +139,8 @@ Place use_as_float(Compiler *self, int slot, Register scratch) {
         return float_place(self, (double)(int64_t)slot_at(self, slot)->constant);
     }
     Register integer = use(self, slot);
-    emit(self->code, XOR_FLOAT, scratch, in(scratch));
-    emit(self->code, INTEGER_TO_FLOAT, scratch, in(integer));
+    encode(self->code, XOR_FLOAT, scratch, in(scratch));
+    encode(self->code, INTEGER_TO_FLOAT, scratch, in(integer));
     return in(scratch);
 }
 
@@ -191,7 +194,8 @@ void define(Compiler *self, int slot, unsigned tag, Register holder, Value witne
 }
 
 void define_constant(Compiler *self, int index, Value value) {
-    Slot *slot = replace(self, index, (Slot){.tag = (uint8_t)value.tag, .holder = NO_REGISTER}, value);
+    Slot *slot =
+        replace(self, index, (Slot){.tag = (uint8_t)value.tag, .holder = NO_REGISTER}, value);
     if (tag_has_payload(value.tag)) {
         slot->flags = IS_DIRTY;
         set_constant(self, slot, value);
@@ -199,7 +203,8 @@ void define_constant(Compiler *self, int index, Value value) {
 }
 
 void define_in_memory(Compiler *self, int slot, unsigned tag, Value witness) {
-    replace(self, slot, (Slot){.tag = (uint8_t)tag, .holder = NO_REGISTER}, witness)->memory_tag = (uint8_t)tag;
+    replace(self, slot, (Slot){.tag = (uint8_t)tag, .holder = NO_REGISTER}, witness)->memory_tag =
+        (uint8_t)tag;
 }
 
 void define_copy(Compiler *self, int to, int from) {
@@ -224,7 +229,8 @@ void define_copy(Compiler *self, int to, int from) {
             source->identity = (uint16_t)++self->state.last_identity;
         }
     }
-    replace(self, to, *source, self->witnesses[from])->flags |= has_payload(source->tag) ? IS_DIRTY : 0;
+    replace(self, to, *source, self->witnesses[from])->flags |=
+        has_payload(source->tag) ? IS_DIRTY : 0;
 }
 
 void forget(Compiler *self, int first, int end) {
@@ -283,7 +289,7 @@ void know_identity(Compiler *self, int slot) {
     if (!is_constant(self, slot)) {
         Value witness = self->witnesses[slot];
         Register holder = use(self, slot);
-        emit(self->code, CMP, holder, constant_place(constant_for(self, witness)));
+        encode(self->code, CMP, holder, constant_place(constant_for(self, witness)));
         fail_if(self, IF_NOT_EQUAL);
         learn_constant(self, slot, witness);
     }
@@ -298,7 +304,8 @@ void escape(Compiler *self, int slot) {
 }
 
 bool claim_slots(Compiler *self, int end) {
-    _Static_assert((int)SCRATCH_SLOTS <= STACK_SPARE_SLOTS, "scratch slots need no room of their own");
+    _Static_assert((int)SCRATCH_SLOTS <= STACK_SPARE_SLOTS,
+                   "scratch slots need no room of their own");
     if (end + 2 * SCRATCH_SLOTS > MAX_SLOTS) {
         return false;
     }
@@ -341,17 +348,17 @@ void store_payload(Compiler *self, int index, Place place) {
     if (slot->flags & IS_CONSTANT && !is_movable(slot->tag) && fits_32((int64_t)slot->constant)) {
         emit_immediate(self->code, STORE, place, (int32_t)slot->constant);
     } else if (slot->holder != NO_REGISTER) {
-        emit(self->code, is_xmm(slot->holder) ? STORE_FLOAT : STORE, slot->holder, place);
+        encode(self->code, is_xmm(slot->holder) ? STORE_FLOAT : STORE, slot->holder, place);
     } else {
         load_payload(self, RDX, index);
-        emit(self->code, STORE, RDX, place);
+        encode(self->code, STORE, RDX, place);
     }
 }
 
 void store_tag(Compiler *self, int slot, Encoding tag_store, Place place) {
     if (tag_of(self, slot) == TAG_UNKNOWN) {
         load_tag(self, RDX, slot);
-        emit(self->code, tag_store, RDX, place);
+        encode(self->code, tag_store, RDX, place);
     } else {
         emit_immediate(self->code, tag_store, place, (int32_t)tag_of(self, slot));
     }
@@ -381,13 +388,13 @@ static void store_header(Compiler *self, const Activation *activation, bool is_c
     memcpy(&link, &header.distance, sizeof link);
     if (header.caller_pc) {
         emit_constant(self->code, RDX, (uintptr_t)header.caller_pc);
-        emit(self->code, STORE, RDX, payload_place(second));
+        encode(self->code, STORE, RDX, payload_place(second));
     }
     if (fits_32((int64_t)link)) {
         emit_immediate(self->code, STORE, tag_place(second), (int32_t)link);
     } else {
         emit_constant(self->code, RDX, link);
-        emit(self->code, STORE, RDX, tag_place(second));
+        encode(self->code, STORE, RDX, tag_place(second));
     }
 }
 
@@ -402,7 +409,8 @@ void link_activations(Compiler *self, unsigned depth) {
             }
         }
     }
-    position->linked_depth = depth > position->linked_depth ? (uint8_t)depth : position->linked_depth;
+    position->linked_depth =
+        depth > position->linked_depth ? (uint8_t)depth : position->linked_depth;
 }
 
 void flush_frames(Compiler *self) {

@@ -18,10 +18,10 @@ const Snapshot *snapshot_take(Compiler *self) {
         }
     }
     const Snapshot *last = self->last_snapshot;
-    if (last && last->size == size && last->at.pc == state->at.pc && last->at.phase == state->at.phase &&
-        last->at.activation == state->at.activation && last->at.peeled == state->at.peeled &&
-        last->at.open_top == state->at.open_top && last->at.linked_depth == state->at.linked_depth &&
-        memcmp(last->bytes, bytes, size) == 0) {
+    if (last && last->size == size && last->at.pc == state->at.pc &&
+        last->at.phase == state->at.phase && last->at.activation == state->at.activation &&
+        last->at.peeled == state->at.peeled && last->at.open_top == state->at.open_top &&
+        last->at.linked_depth == state->at.linked_depth && memcmp(last->bytes, bytes, size) == 0) {
         return last;
     }
     Snapshot *snapshot = unit_allocate(self->unit, sizeof *snapshot + size);
@@ -50,7 +50,8 @@ void snapshot_unpack(const Snapshot *snapshot, State *state) {
         }
         slot->flags &= (uint8_t)~LONG_FORM_FOLLOWS;
         state->end = slot->index + 1u;
-        state->last_identity = slot->identity > state->last_identity ? slot->identity : state->last_identity;
+        state->last_identity =
+            slot->identity > state->last_identity ? slot->identity : state->last_identity;
     }
 }
 
@@ -60,7 +61,8 @@ FrameHeader activation_header(const Activation *activation, bool is_copy) {
                              .flags = FRAME_IS_COPY};
     }
     return (FrameHeader){.caller_pc = activation->caller_pc,
-                         .distance = (activation->origin - activation->parent->base) * sizeof(Value),
+                         .distance =
+                             (activation->origin - activation->parent->base) * sizeof(Value),
                          .kind = activation->kind,
                          .flags = activation->flags};
 }

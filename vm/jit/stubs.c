@@ -21,13 +21,13 @@ static Address generate_leaving(Assembler *code, Next (*handler)(Vm *vm), Addres
     static const Register passed[] = {RAX, RCX, RDX, BASE, CONTEXT, COUNTDOWN};
     Address start = here(code);
     for (size_t i = 0; i < sizeof passed / sizeof *passed; i++) {
-        emit(code, STORE, passed[i], saved(passed[i]));
+        encode(code, STORE, passed[i], saved(passed[i]));
     }
-    emit(code, LOAD, RAX, FIELD(VM, Vm, level));
-    emit(code, LOAD, RSP, FIELD(RAX, Level, native_base));
+    encode(code, LOAD, RAX, FIELD(VM, Vm, level));
+    encode(code, LOAD, RSP, FIELD(RAX, Level, native_base));
     emit_move(code, RDI, VM);
     emit_call_c(code, handler);
-    emit_jump(code, ALWAYS, go_on);
+    emit_branch(code, ALWAYS, go_on);
     return start;
 }
 
@@ -45,16 +45,16 @@ static Address generate_run(Assembler *code, Stubs *stubs) {
     }
     emit_push(code, RAX);
     emit_move(code, VM, RDI);
-    emit(code, LOAD, RAX, FIELD(VM, Vm, level));
-    emit(code, STORE, RSP, FIELD(RAX, Level, native_base));
+    encode(code, LOAD, RAX, FIELD(VM, Vm, level));
+    encode(code, STORE, RSP, FIELD(RAX, Level, native_base));
     emit_move(code, RAX, RSI);
     Address go_on = here(code);
-    emit(code, TEST, RAX, in(RAX));
-    Address finished = emit_jump(code, IF_EQUAL, 0);
-    emit(code, LOAD, BASE, FIELD(VM, Vm, running));
-    emit(code, LOAD, BASE, FIELD(BASE, Thread, base));
-    emit(code, LOAD, CONTEXT, FIELD(VM, Vm, context));
-    emit(code, LOAD, COUNTDOWN, FIELD(VM, Vm, blocks_left));
+    encode(code, TEST, RAX, in(RAX));
+    Address finished = emit_branch(code, IF_EQUAL, 0);
+    encode(code, LOAD, BASE, FIELD(VM, Vm, running));
+    encode(code, LOAD, BASE, FIELD(BASE, Thread, base));
+    encode(code, LOAD, CONTEXT, FIELD(VM, Vm, context));
+    encode(code, LOAD, COUNTDOWN, FIELD(VM, Vm, blocks_left));
     emit_call(code, enter);
     stubs->leave_returning = generate_leaving(code, left_returning, go_on);
 
@@ -74,7 +74,7 @@ static Address generate_run(Assembler *code, Stubs *stubs) {
 static void transfer_registers(Assembler *code, Encoding general, Encoding floating) {
     for (Register holder = RAX; holder < REGISTER_COUNT; holder++) {
         if (holder != RSP) {
-            emit(code, is_xmm(holder) ? floating : general, holder, saved(holder));
+            encode(code, is_xmm(holder) ? floating : general, holder, saved(holder));
         }
     }
 }
@@ -84,11 +84,11 @@ static Address generate_stop(Assembler *code) {
     Address start = begin_stub(code);
     transfer_registers(code, STORE, STORE_FLOAT);
     emit_move(code, RDI, VM);
-    emit(code, LOAD, RSI, at(RSP, 0));
+    encode(code, LOAD, RSI, at(RSP, 0));
     emit_push(code, RAX);
     emit_call_c(code, exit_reached);
     emit_pop(code, RCX);
-    emit(code, STORE, RAX, at(RSP, 0));
+    encode(code, STORE, RAX, at(RSP, 0));
     transfer_registers(code, LOAD, LOAD_FLOAT);
     emit_return(code);
     return start;
@@ -97,73 +97,74 @@ static Address generate_stop(Assembler *code) {
 // Pads the ECX arguments at BASE with nil up to the EDX parameters, which are more.
 static Address generate_pad(Assembler *code) {
     Address start = begin_stub(code);
-    emit(code, LEA_32, RAX, at_index(RCX, RCX, 0, 0));
+    encode(code, LEA_32, RAX, at_index(RCX, RCX, 0, 0));
     emit_immediate(code, STORE, at_index(BASE, RAX, 3, offsetof(Value, tag)), TAG_NIL);
     emit_immediate(code, ADD_32, in(RCX), 1);
-    emit(code, CMP_32, RCX, in(RDX));
-    emit_jump(code, IF_BELOW, start);
+    encode(code, CMP_32, RCX, in(RDX));
+    emit_branch(code, IF_BELOW, start);
     emit_return(code);
     return start;
 }
 
 // RSI is the top, and ECX the number of results beneath it, which is not one.
 static void emit_other_results(Assembler *code) {
-    emit(code, XOR_32, RDX, in(RDX));
-    emit(code, TEST_32, RCX, in(RCX));
+    encode(code, XOR_32, RDX, in(RDX));
+    encode(code, TEST_32, RCX, in(RCX));
     Address none = emit_skip(code, IF_EQUAL);
-    emit(code, LOAD_32, RAX, in(RCX));
+    encode(code, LOAD_32, RAX, in(RCX));
     emit_immediate(code, SHL, in(RAX), 4);
     emit_move(code, R8, RSI);
-    emit(code, SUB, RSI, in(RAX));
+    encode(code, SUB, RSI, in(RAX));
     emit_move(code, RDI, BASE);
     Address next = here(code);
-    emit(code, LOAD, RAX, at(RSI, 0));
-    emit(code, LOAD, RDX, at(RSI, 8));
-    emit(code, STORE, RAX, at(RDI, 0));
-    emit(code, STORE, RDX, at(RDI, 8));
+    encode(code, LOAD, RAX, at(RSI, 0));
+    encode(code, LOAD, RDX, at(RSI, 8));
+    encode(code, STORE, RAX, at(RDI, 0));
+    encode(code, STORE, RDX, at(RDI, 8));
     emit_immediate(code, ADD, in(RSI), sizeof(Value));
     emit_immediate(code, ADD, in(RDI), sizeof(Value));
-    emit(code, CMP, RSI, in(R8));
-    emit_jump(code, IF_BELOW, next);
-    emit(code, LOAD, RAX, at(BASE, 0));
-    emit(code, LOAD, RDX, at(BASE, 8));
+    encode(code, CMP, RSI, in(R8));
+    emit_branch(code, IF_BELOW, next);
+    encode(code, LOAD, RAX, at(BASE, 0));
+    encode(code, LOAD, RDX, at(BASE, 8));
     land(code, none);
     emit_return(code);
 }
 
 // Lets the C function in RAX be called as a compiled Lua function is.
-static Address generate_call_native(Assembler *code, const Stubs *stubs, Address leave, bool is_traced) {
+static Address generate_call_native(Assembler *code, const Stubs *stubs, Address leave,
+                                    bool is_traced) {
     Address start = begin_stub(code);
-    emit(code, LEA_32, RDX, at_index(RCX, RCX, 0, 0));
-    emit(code, LEA, RDX, at_index(BASE, RDX, 3, 0));
-    emit(code, LEA, RSI, at(RDX, LUA_MINSTACK * sizeof(Value)));
-    emit(code, CMP, RSI, FIELD(VM, Vm, stack_limit));
-    emit_jump(code, IF_ABOVE, stubs->leave_entering);
-    emit(code, LOAD, RDI, FIELD(VM, Vm, running));
-    emit(code, STORE, BASE, FIELD(RDI, Thread, base));
-    emit(code, STORE, RDX, FIELD(RDI, Thread, top));
+    encode(code, LEA_32, RDX, at_index(RCX, RCX, 0, 0));
+    encode(code, LEA, RDX, at_index(BASE, RDX, 3, 0));
+    encode(code, LEA, RSI, at(RDX, LUA_MINSTACK * sizeof(Value)));
+    encode(code, CMP, RSI, FIELD(VM, Vm, stack_limit));
+    emit_branch(code, IF_ABOVE, stubs->leave_entering);
+    encode(code, LOAD, RDI, FIELD(VM, Vm, running));
+    encode(code, STORE, BASE, FIELD(RDI, Thread, base));
+    encode(code, STORE, RDX, FIELD(RDI, Thread, top));
     if (is_traced) {
         emit_immediate(code, STORE_32, FIELD(VM, Vm, line), 0);
-        emit(code, STORE, CONTEXT, FIELD(VM, Vm, context));
-        emit(code, STORE, COUNTDOWN, FIELD(VM, Vm, blocks_left));
+        encode(code, STORE, CONTEXT, FIELD(VM, Vm, context));
+        encode(code, STORE, COUNTDOWN, FIELD(VM, Vm, blocks_left));
     }
     emit_push(code, RDI);
     emit_unary(code, CALL, in(RAX));
-    emit(code, TEST_32, RAX, in(RAX));
-    emit_jump(code, IF_NEGATIVE, leave);
-    emit(code, CMP, RSP, FIELD(VM, Vm, native_limit));
-    emit_jump(code, IF_BELOW, leave);
+    encode(code, TEST_32, RAX, in(RAX));
+    emit_branch(code, IF_NEGATIVE, leave);
+    encode(code, CMP, RSP, FIELD(VM, Vm, native_limit));
+    emit_branch(code, IF_BELOW, leave);
     emit_pop(code, RDI);
     if (is_traced) {
-        emit(code, LOAD, COUNTDOWN, FIELD(VM, Vm, blocks_left));
+        encode(code, LOAD, COUNTDOWN, FIELD(VM, Vm, blocks_left));
     }
-    emit(code, LOAD, BASE, FIELD(RDI, Thread, base));
-    emit(code, LOAD, RSI, FIELD(RDI, Thread, top));
-    emit(code, LOAD_32, RCX, in(RAX));
+    encode(code, LOAD, BASE, FIELD(RDI, Thread, base));
+    encode(code, LOAD, RSI, FIELD(RDI, Thread, top));
+    encode(code, LOAD_32, RCX, in(RAX));
     emit_immediate(code, CMP_32, in(RAX), 1);
     Address other = emit_skip(code, IF_NOT_EQUAL);
-    emit(code, LOAD, RAX, at(RSI, -16));
-    emit(code, LOAD_32, RDX, at(RSI, -8));
+    encode(code, LOAD, RAX, at(RSI, -16));
+    encode(code, LOAD_32, RDX, at(RSI, -8));
     emit_return(code);
     land(code, other);
     emit_other_results(code);
@@ -180,17 +181,17 @@ static Address generate_call_preserving(Assembler *code, bool keeps_floats) {
     }
     emit_move(code, RDI, VM);
     emit_move(code, RSI, RCX);
-    emit(code, LOAD, RCX, at(RSP, (SAVED_COUNT + 1) * sizeof(uint64_t)));
+    encode(code, LOAD, RCX, at(RSP, (SAVED_COUNT + 1) * sizeof(uint64_t)));
     if (keeps_floats) {
         emit_immediate(code, SUB, in(RSP), FLOAT_BYTES);
         for (Register holder = XMM2; holder < REGISTER_COUNT; holder++) {
-            emit(code, STORE_FLOAT, holder, at(RSP, (holder - XMM2) * sizeof(double)));
+            encode(code, STORE_FLOAT, holder, at(RSP, (holder - XMM2) * sizeof(double)));
         }
     }
     emit_unary(code, CALL, in(RAX));
     if (keeps_floats) {
         for (Register holder = XMM2; holder < REGISTER_COUNT; holder++) {
-            emit(code, LOAD_FLOAT, holder, at(RSP, (holder - XMM2) * sizeof(double)));
+            encode(code, LOAD_FLOAT, holder, at(RSP, (holder - XMM2) * sizeof(double)));
         }
         emit_immediate(code, ADD, in(RSP), FLOAT_BYTES);
     }
@@ -206,11 +207,11 @@ static Address generate_call_preserving(Assembler *code, bool keeps_floats) {
 static Address generate_find_edge(Assembler *code) {
     Address start = begin_stub(code), exits[2 * CHAIN_STEPS];
     for (size_t step = 0; step < CHAIN_STEPS; step++) {
-        emit(code, LOAD, RAX, FIELD(RAX, QuernEdge, next));
+        encode(code, LOAD, RAX, FIELD(RAX, QuernEdge, next));
         emit_immediate(code, CMP, in(RAX), 1);
-        exits[2 * step] = emit_jump(code, IF_BELOW, 0);
-        emit(code, CMP_32, RDX, FIELD(RAX, QuernEdge, function_id));
-        exits[2 * step + 1] = emit_jump(code, IF_EQUAL, 0);
+        exits[2 * step] = emit_branch(code, IF_BELOW, 0);
+        encode(code, CMP_32, RDX, FIELD(RAX, QuernEdge, function_id));
+        exits[2 * step + 1] = emit_branch(code, IF_EQUAL, 0);
     }
     for (size_t i = 0; i < sizeof exits / sizeof *exits; i++) {
         patch_jump(code, exits[i], here(code));

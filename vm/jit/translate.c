@@ -31,7 +31,7 @@ Address enter_cold(Compiler *self) {
 
 void leave_cold(Compiler *self, Address back) {
     if (back) {
-        emit_jump(self->code, ALWAYS, back);
+        emit_branch(self->code, ALWAYS, back);
     }
     self->code->stream = &self->unit->hot;
 }
@@ -46,7 +46,7 @@ Exit *emit_exit(Compiler *self, Condition condition, ExitKind kind) {
     emit_call(self->code, self->jit->stubs.stop);
     emit_bytes(self->code, &exit, sizeof(Exit *));
     leave_cold(self, 0);
-    exit->jump = emit_jump(self->code, condition, stub);
+    exit->jump = emit_branch(self->code, condition, stub);
     return exit;
 }
 
@@ -71,7 +71,7 @@ void emit_final_jump(Compiler *self, Address target) {
     if (here(self->code) == self->piece_start && self->last_target != self->piece_start) {
         self->piece_start = target;
     } else {
-        emit_jump(self->code, ALWAYS, target);
+        emit_branch(self->code, ALWAYS, target);
     }
 }
 
@@ -110,7 +110,8 @@ static Outcome translate_load(Compiler *self) {
     const Instruction *pc = running(self);
     bool is_nil = pc->opcode == OP_LOAD_NIL;
     for (unsigned i = 0; i < (is_nil ? pc->b : 1); i++) {
-        define_constant(self, slot_of(self, pc->a + i), is_nil ? nil_value() : instruction_constant(pc));
+        define_constant(self, slot_of(self, pc->a + i),
+                        is_nil ? nil_value() : instruction_constant(pc));
     }
     return GO_ON;
 }
@@ -214,7 +215,8 @@ Address compile_piece(Compiler *self) {
     for (Outcome outcome = MOVED; outcome != ENDED;) {
         self->locked = 0;
         Phase phase = self->state.at.phase;
-        outcome = phase == PHASE_EXECUTING && self->unit->translated > limit ? defer(self) : phases[phase](self);
+        outcome = phase == PHASE_EXECUTING && self->unit->translated > limit ? defer(self)
+                                                                             : phases[phase](self);
         if (outcome == GO_ON) {
             go_to(self, running(self) + 1);
         }

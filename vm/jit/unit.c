@@ -48,7 +48,9 @@ void *unit_allocate(Unit *unit, size_t size) {
     size = (size + 7) & ~(size_t)7;
     ArenaBlock *block = unit->arena;
     if (!block || block->used + size > block->size) {
-        size_t room = !block ? FIRST_ARENA_SIZE : block->size < MAX_ARENA_SIZE ? 2 * block->size : MAX_ARENA_SIZE;
+        size_t room = !block                         ? FIRST_ARENA_SIZE
+                      : block->size < MAX_ARENA_SIZE ? 2 * block->size
+                                                     : MAX_ARENA_SIZE;
         room = room > size ? room : size;
         block = must_have(malloc(sizeof *block + room));
         *block = (ArenaBlock){unit->arena, room, 0};
@@ -117,7 +119,7 @@ void unit_assumes(Jit *jit, Unit *unit, Dependency dependency) {
 
 // ---- Death ----
 
-static void kill(Vm *vm, Unit *unit) {
+static void retire(Vm *vm, Unit *unit) {
     if (unit->is_dead) {
         return;
     }
@@ -138,7 +140,7 @@ static void break_unit(Vm *vm, Unit *unit, const char *reason) {
     if (!unit->is_dead) {
         report_invalidation(vm, unit, reason);
         unit->prototype->invalidations += unit->prototype->invalidations < UINT8_MAX;
-        kill(vm, unit);
+        retire(vm, unit);
     }
 }
 
@@ -160,7 +162,7 @@ void jit_invalidate(Vm *vm, Dependency broken) {
 
 void jit_invalidate_all(Vm *vm) {
     for (Unit *unit = vm->jit ? vm->jit->units : NULL; unit; unit = unit->next) {
-        kill(vm, unit);
+        retire(vm, unit);
     }
 }
 
@@ -169,7 +171,8 @@ void jit_frames_changed(Vm *vm) {
 }
 
 static void free_unit(Jit *jit, Unit *unit) {
-    for (Assumption *assumption = unit->assumptions; assumption; assumption = assumption->next_of_unit) {
+    for (Assumption *assumption = unit->assumptions; assumption;
+         assumption = assumption->next_of_unit) {
         *assumption->link = assumption->next;
         if (assumption->next) {
             assumption->next->link = assumption->link;
@@ -262,7 +265,8 @@ void jit_sweep(Vm *vm, bool (*is_marked)(Vm *vm, Object *object),
 // ---- The JIT as a whole ----
 
 void jit_open(Vm *vm) {
-    Jit *jit = vm->options.no_jit || !__builtin_cpu_supports("sse4.1") ? NULL : calloc(1, sizeof *jit);
+    Jit *jit =
+        vm->options.no_jit || !__builtin_cpu_supports("sse4.1") ? NULL : calloc(1, sizeof *jit);
     if (!jit || !code_memory_open(&jit->memory)) {
         free(jit);
         return;

@@ -72,7 +72,7 @@ typedef struct {
     Address leave_returning;
     Address leave_after_step;
     Address pad;
-    Address call_native[2]; // Untraced and traced.
+    Address call_native[2];     // Untraced and traced.
     Address call_preserving[2]; // Without and with the XMM registers.
     Address find_edge;
 } Stubs;

@@ -51,14 +51,17 @@ static Outcome load_cell(Compiler *self, int target, unsigned index) {
         return GO_ON;
     }
     Register holder = use(self, closure), result = take_register(self, false);
-    emit(self->code, LOAD, result, at(holder, offsetof(Closure, upvalues) + index * sizeof(Cell *)));
+    encode(self->code, LOAD, result,
+           at(holder, offsetof(Closure, upvalues) + index * sizeof(Cell *)));
     define(self, target, TAG_CELL, result, cell);
     return GO_ON;
 }
 
 static Found in_cell(Compiler *self, int cell) {
     Register holder = use(self, cell);
-    return (Found){.kind = FOUND_IN_MEMORY, .payload = FIELD(holder, Cell, value), .tag = FIELD(holder, Cell, value_tag)};
+    return (Found){.kind = FOUND_IN_MEMORY,
+                   .payload = FIELD(holder, Cell, value),
+                   .tag = FIELD(holder, Cell, value_tag)};
 }
 
 static Outcome read_cell(Compiler *self, int cell, bool is_immutable, Found *found) {

@@ -36,7 +36,8 @@ static bool aliases_fit(const State *path, const State *version, int slot) {
         return true;
     }
     for (int other = 0; other < (int)(is_private ? path->end : version->end); other++) {
-        bool on_path = are_aliases(path, slot, other), in_version = are_aliases(version, slot, other);
+        bool on_path = are_aliases(path, slot, other),
+             in_version = are_aliases(version, slot, other);
         if (on_path != in_version && (in_version || is_private)) {
             return false;
         }
@@ -53,7 +54,8 @@ typedef struct {
 
 static Comparison compare(const State *path, const State *version) {
     Comparison result = {.facts_differ = version->at.linked_depth > path->at.linked_depth};
-    for (int index = 0; index < (int)(path->end > version->end ? path->end : version->end); index++) {
+    for (int index = 0; index < (int)(path->end > version->end ? path->end : version->end);
+         index++) {
         const Slot *have = &path->slots[index], *need = &version->slots[index];
         if (need->tag == TAG_UNKNOWN) {
             result.lost_tags += have->tag != TAG_UNKNOWN;
@@ -154,7 +156,8 @@ static void generalize(Compiler *self, const State *version, bool keeps_tags) {
 static const Instruction *scan_loop(const Compiler *self, bool written[MAX_SLOTS]) {
     const Prototype *prototype = running_prototype(self);
     const Instruction *header = running(self), *last = header;
-    for (const Instruction *pc = header; pc < prototype->code + prototype->code_size && pc - header < MAX_LOOP_SCAN; pc++) {
+    for (const Instruction *pc = header;
+         pc < prototype->code + prototype->code_size && pc - header < MAX_LOOP_SCAN; pc++) {
         last = opcode_info[pc->opcode].effects & LOOPS && pc + pc->x == header ? pc : last;
     }
     for (const Instruction *pc = header; pc <= last; pc++) {
@@ -192,7 +195,7 @@ static const Instruction *prepare_loop(Compiler *self) {
 }
 
 static void emit_poll(Compiler *self) {
-    emit(self->code, CMP, RSP, FIELD(VM, Vm, native_limit));
+    encode(self->code, CMP, RSP, FIELD(VM, Vm, native_limit));
 }
 
 // ---- Joining ----
@@ -235,8 +238,8 @@ static void conform(Compiler *self, const State *version) {
         if (!(need->flags & IS_DIRTY)) {
             flush_payload(self, index);
         }
-        if ((need->tag == TAG_UNKNOWN || need->memory_tag == need->tag) && have->tag != TAG_UNKNOWN &&
-            have->memory_tag != have->tag) {
+        if ((need->tag == TAG_UNKNOWN || need->memory_tag == need->tag) &&
+            have->tag != TAG_UNKNOWN && have->memory_tag != have->tag) {
             store_tag(self, index, STORE, tag_place(index));
         }
         if (need->holder != NO_REGISTER && have->holder != NO_REGISTER) {
@@ -264,7 +267,7 @@ static void jump_to(Compiler *self, const Version *version, State *other) {
         return;
     }
     emit_poll(self);
-    emit_jump(self->code, IF_ABOVE_EQUAL, version->code);
+    emit_branch(self->code, IF_ABOVE_EQUAL, version->code);
     snapshot_unpack(version->snapshot, &self->state);
     emit_exit(self, ALWAYS, EXIT_INTERRUPT);
 }
@@ -303,10 +306,12 @@ static void leave_finished_loop(Position *position) {
     }
     const Instruction *pc = position->pc;
     const Activation *activation = position->activation;
-    for (; activation->depth > loop->snapshot->at.activation->depth; activation = activation->parent) {
+    for (; activation->depth > loop->snapshot->at.activation->depth;
+         activation = activation->parent) {
         pc = activation->caller_pc;
     }
-    if (activation != loop->snapshot->at.activation || pc < loop->snapshot->at.pc || pc > loop->loop_end) {
+    if (activation != loop->snapshot->at.activation || pc < loop->snapshot->at.pc ||
+        pc > loop->loop_end) {
         position->peeled = NULL;
     }
 }
@@ -333,7 +338,8 @@ bool join_version(Compiler *self) {
     }
     Comparison best_fit = {0};
     for (Version *version = *list; version; version = version->next) {
-        if (!is_loop && count < MAX_PEELED_VERSIONS && version->snapshot->at.peeled != path->at.peeled) {
+        if (!is_loop && count < MAX_PEELED_VERSIONS &&
+            version->snapshot->at.peeled != path->at.peeled) {
             continue;
         }
         kin_count++;
@@ -348,13 +354,16 @@ bool join_version(Compiler *self) {
             best_fit = fit;
         }
     }
-    bool may_peel = is_loop && self->jumped_back && count < MAX_PEELED_VERSIONS && !is_oversized(self);
-    bool peels = may_peel && (!best || (best_fit.lost_facts > 0 && !path->at.has_called && peeled_count < MAX_GAINFUL_PEELS));
+    bool may_peel =
+        is_loop && self->jumped_back && count < MAX_PEELED_VERSIONS && !is_oversized(self);
+    bool peels = may_peel && (!best || (best_fit.lost_facts > 0 && !path->at.has_called &&
+                                        peeled_count < MAX_GAINFUL_PEELS));
     if (best && !peels) {
         jump_to(self, best, other);
         return true;
     }
-    if (count >= MAX_VERSIONS || (!peels && !similar && (kin_count >= MAX_TAG_VERSIONS || is_oversized(self)))) {
+    if (count >= MAX_VERSIONS ||
+        (!peels && !similar && (kin_count >= MAX_TAG_VERSIONS || is_oversized(self)))) {
         for (const Version *version = *list; version; version = version->next) {
             snapshot_unpack(version->snapshot, other);
             generalize(self, other, false);
