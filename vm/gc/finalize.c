@@ -67,8 +67,11 @@ void gc_finalize_everything(Thread *thread) {
     heap->closing = true;
     heap->finalizing = false; // A finalizer may be closing the state.
     while (heap->finalizable.count) {
-        LIST_PUSH(heap->due, heap->finalizable.items[--heap->finalizable.count]);
+        Object *object = heap->finalizable.items[--heap->finalizable.count];
+        if (object) {
+            LIST_PUSH(heap->due, object);
+        }
     }
-    heap->old_finalizable = 0;
+    heap->old_finalizable = heap->cycle.next_finalizable = heap->cycle.kept_finalizable = 0;
     gc_run_finalizers(thread);
 }

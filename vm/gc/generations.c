@@ -121,6 +121,11 @@ const Policy generational_policy = {open_nursery,          collect, collect_full
 
 // ---- Incremental ----
 
+static void open_for_slices(Vm *vm) {
+    open_nursery(vm);
+    vm->heap->space.small_pages = true;
+}
+
 static PauseKind collect_slice(Thread *thread, size_t size) {
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
@@ -153,5 +158,5 @@ static PauseKind step_slice(Thread *thread, size_t work) {
     return collect_major(thread, work) ? PAUSE_MAJOR : PAUSE_SLICE;
 }
 
-const Policy incremental_policy = {open_nursery, collect_slice,         collect_fully,
-                                   step_slice,   reserve_for_promotion, true};
+const Policy incremental_policy = {open_for_slices, collect_slice,         collect_fully,
+                                   step_slice,      reserve_for_promotion, true};

@@ -49,6 +49,9 @@ typedef enum {
 typedef struct {
     CycleStage stage;
     bool was_interrupted;
+    enum { CHOICE_AHEAD, CHOICE_SELECTING, CHOICE_CLOSING_GAPS, CHOICE_MADE } finalizer_choice;
+    size_t next_finalizable; // While that choice is being made, the list has NULL in its gaps.
+    size_t kept_finalizable;
     size_t settled_weak;  // The weak ranges before this index have been looked at once.
     size_t next_resource; // In `resourceful`.
     InternSweep strings;
@@ -175,6 +178,8 @@ static inline Worklist *worklist_of(Heap *heap, bool is_minor) {
 // Clears weak references to what was not reached, and revives the finalizable objects among that.
 // It leaves the ranges in the worklist.
 void gc_process_weak(Vm *vm, const Pass *pass);
+// The first step of that alone, for a cycle that chooses the objects to finalize in slices.
+void gc_clear_weak_values(Vm *vm, const Pass *pass);
 // Treats all of those as strong instead.
 void gc_keep_weak(Vm *vm, const Pass *pass);
 // Keeps what the range holds strongly by now. True if it has nothing else.

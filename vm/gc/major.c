@@ -108,14 +108,89 @@ static void settle_one_range(Vm *vm) {
 // True if nothing is left to mark.
 static bool mark_slice(Vm *vm, uint64_t limit) {
     Heap *heap = vm->heap;
+    RangeList *weak = &heap->major_work.weak;
     for (mark_until(vm, limit); heap->counters.work < limit; mark_until(vm, limit)) {
-        if (limit == UINT64_MAX || heap->cycle.settled_weak == heap->major_work.weak.count) {
+        if (limit == UINT64_MAX || heap->cycle.settled_weak == weak->count) {
+            for (size_t i = 0; heap->cycle.was_interrupted && i < weak->count; i++) {
+                weak->items[i] = range_clamped(weak->items[i]);
+            }
             return true;
         }
         settle_one_range(vm);
     }
     return false;
 }
+
+// ---- Choosing the objects to finalize, when they are too many for one slice ----
+// Marking rests meanwhile, so that reviving one does not hide the others that it points to.
+
+enum { WORK_TO_CHOOSE = 64 };
+
+static void select_one(Vm *vm) {
+    Heap *heap = vm->heap;
+    Object **object = &heap->finalizable.items[--heap->cycle.next_finalizable];
+    if (!gc_is_marked(vm, *object)) {
+        mark_edge(vm, (Payload *)object, (*object)->tag);
+        LIST_PUSH(heap->due, *object);
+        *object = NULL;
+        vm_interrupt(vm);
+    }
+    heap->counters.work += WORK_TO_CHOOSE;
+}
+
+static void close_one_gap(Heap *heap) {
+    Object **items = heap->finalizable.items, *object = items[heap->cycle.next_finalizable];
+    items[heap->cycle.next_finalizable++] = NULL;
+    if (object) {
+        items[heap->cycle.kept_finalizable++] = object;
+    }
+    heap->counters.work += sizeof object;
+}
+
+// True once the choice is made.
+static bool choose_finalizers(Vm *vm, uint64_t limit) {
+    Heap *heap = vm->heap;
+    Cycle *cycle = &heap->cycle;
+    while (cycle->finalizer_choice != CHOICE_MADE && heap->counters.work < limit) {
+        if (cycle->finalizer_choice == CHOICE_SELECTING && cycle->next_finalizable) {
+            select_one(vm);
+        } else if (cycle->next_finalizable < heap->finalizable.count) {
+            cycle->finalizer_choice = CHOICE_CLOSING_GAPS;
+            close_one_gap(heap);
+        } else {
+            heap->old_finalizable = heap->finalizable.count = cycle->kept_finalizable;
+            cycle->finalizer_choice = CHOICE_MADE;
+        }
+    }
+    return cycle->finalizer_choice == CHOICE_MADE;
+}
+
+static const Pass marking_pass = {mark_edge, survives, drain, false};
+
+// True if only gc_finish_marking() is left.
+static bool mark_and_choose(Vm *vm, size_t budget, uint64_t limit) {
+    Heap *heap = vm->heap;
+    if (heap->cycle.finalizer_choice == CHOICE_AHEAD) {
+        trace_phase(vm, PHASE_MARK);
+        bool is_done = mark_slice(vm, limit);
+        if (!is_done || heap->finalizable.count <= budget / WORK_TO_CHOOSE / 4) {
+            return is_done;
+        }
+        trace_phase(vm, PHASE_WEAK);
+        gc_clear_weak_values(vm, &marking_pass);
+        heap->cycle.finalizer_choice = CHOICE_SELECTING;
+        heap->cycle.next_finalizable = heap->finalizable.count;
+    } else if (heap->cycle.finalizer_choice != CHOICE_MADE) {
+        trace_phase(vm, PHASE_WEAK);
+    }
+    if (!choose_finalizers(vm, limit)) {
+        return false;
+    }
+    trace_phase(vm, PHASE_MARK);
+    return mark_slice(vm, limit);
+}
+
+// ---- The end of marking ----
 
 static void drop_dead_remembered(Vm *vm) {
     ObjectList *list = &vm->heap->remembered;
@@ -142,7 +217,6 @@ void gc_finish_marking(Vm *vm, const Pass *pass, bool clear_weak,
 }
 
 bool gc_mark_major(Thread *thread, size_t budget) {
-    static const Pass pass = {mark_edge, survives, drain, false};
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
     uint64_t limit = budget == SIZE_MAX ? UINT64_MAX : heap->counters.work + budget;
@@ -152,19 +226,14 @@ bool gc_mark_major(Thread *thread, size_t budget) {
         visit_roots(&visitor, thread);
     }
     if (heap->cycle.stage == CYCLE_MARKING) {
-        trace_phase(vm, PHASE_MARK);
-        if (!mark_slice(vm, limit)) {
+        if (!mark_and_choose(vm, budget, limit)) {
             heap->cycle.was_interrupted = true;
             return false;
         }
         if (heap->cycle.was_interrupted) {
             mark_keys_of_all_shapes(vm);
-            RangeList *weak = &heap->major_work.weak;
-            for (size_t i = 0; i < weak->count; i++) {
-                weak->items[i] = range_clamped(weak->items[i]);
-            }
         }
-        gc_finish_marking(vm, &pass, true, gc_is_marked);
+        gc_finish_marking(vm, &marking_pass, true, gc_is_marked);
         if (vm->options.gc_stress) {
             gc_verify(thread);
         }

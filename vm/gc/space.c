@@ -14,8 +14,8 @@ void space_open(Space *space, Pages *pages) {
 }
 
 static bool add_chunk(Space *space) {
-    Region chunk = pages_map(space->pages, CHUNK_SIZE,
-                             space->chunks.count < SMALL_PAGE_CHUNKS ? CHUNK_SIZE : 0);
+    bool small_pages = space->small_pages || space->chunks.count < SMALL_PAGE_CHUNKS;
+    Region chunk = pages_map(space->pages, CHUNK_SIZE, small_pages ? CHUNK_SIZE : 0);
     if (!chunk.start) {
         return false;
     }

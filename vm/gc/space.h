@@ -46,6 +46,7 @@ typedef struct {
     LIST(Block *) unbacked; // Empty, and never touched or given back to the system.
     LIST(Region) chunks;
     Pages *pages;
+    bool small_pages; // The first touch of a huge page can take milliseconds.
 } Space;
 
 void space_open(Space *space, Pages *pages);

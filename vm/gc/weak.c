@@ -7,7 +7,8 @@ static RangeList *weak_ranges(Vm *vm, const Pass *pass) {
 }
 
 static size_t first_finalizable(const Heap *heap, const Pass *pass) {
-    return pass->is_minor ? heap->old_finalizable : 0;
+    return pass->is_minor || heap->cycle.finalizer_choice == CHOICE_MADE ? heap->old_finalizable
+                                                                         : 0;
 }
 
 static bool is_half_weak(Range range) {
@@ -144,10 +145,14 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass) {
     return heap->due.count > first_due;
 }
 
-// An object that is about to be finalized has left weak values, but is still a weak key.
-void gc_process_weak(Vm *vm, const Pass *pass) {
+void gc_clear_weak_values(Vm *vm, const Pass *pass) {
     propagate(vm, pass);
     clear_values(vm, pass, 0);
+}
+
+// An object that is about to be finalized has left weak values, but is still a weak key.
+void gc_process_weak(Vm *vm, const Pass *pass) {
+    gc_clear_weak_values(vm, pass);
     size_t cleared = weak_ranges(vm, pass)->count;
     if (select_for_finalizing(vm, pass)) {
         propagate(vm, pass);
