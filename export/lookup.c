@@ -11,7 +11,7 @@ static void place(Lookup *lookup, LookupSlot slot) {
 void lookup_insert(Lookup *lookup, uint64_t hash, Id id) {
     if (4 * ++lookup->count > 3 * lookup->capacity) {
         Lookup old = *lookup;
-        lookup->capacity = old.capacity ? 2 * old.capacity : 64;
+        lookup->capacity = old.capacity ? 2 * old.capacity : 8;
         lookup->slots = export_zeroed(lookup->capacity, sizeof *lookup->slots);
         for (size_t i = 0; i < old.capacity; i++) {
             if (old.slots[i].id_plus_one) {

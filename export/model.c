@@ -12,7 +12,11 @@ Model *model_new(void) {
 void model_seal(Model *model) {
     lookup_clear(&model->function_lookup);
     lookup_clear(&model->edge_lookup);
-    lookup_clear(&model->site_lookup);
+    for (size_t i = 0; i < model->site_lookups.count; i++) {
+        lookup_clear(&model->site_lookups.items[i]);
+    }
+    free(model->site_lookups.items);
+    memset(&model->site_lookups, 0, sizeof model->site_lookups);
 }
 
 static void free_rows(Model *model) {
@@ -191,21 +195,25 @@ static void add_saturating(uint64_t *sum, uint64_t more) {
 }
 
 Id model_site(Model *model, ModelSite site) {
-    uint64_t place = (uint64_t)site.function << 32 | (uint64_t)site.line << 2 | site.kind;
+    while (model->site_lookups.count <= site.function) {
+        VECTOR_PUSH(model->site_lookups, (Lookup){0});
+    }
+    Lookup *lookup = &model->site_lookups.items[site.function];
+    uint64_t place = (uint64_t)site.line << 2 | site.kind;
     uint64_t hash = lookup_mix(lookup_mix(place, site.address),
                                lookup_mix((uintptr_t)site.file + site.target_line, site.target));
-    for (Probe probe = lookup_probe(&model->site_lookup, hash); lookup_next(&probe);) {
+    for (Probe probe = lookup_probe(lookup, hash); lookup_next(&probe);) {
         ModelSite *known = &model->sites.items[probe.id];
-        if (known->function == site.function && known->line == site.line &&
-            known->kind == site.kind && known->address == site.address &&
-            known->file == site.file && known->target == site.target &&
-            known->target_line == site.target_line && known->target_file == site.target_file) {
+        if (known->line == site.line && known->kind == site.kind &&
+            known->address == site.address && known->file == site.file &&
+            known->target == site.target && known->target_line == site.target_line &&
+            known->target_file == site.target_file) {
             add_saturating(&known->count, site.count);
             add_saturating(&known->executed, site.executed);
             return probe.id;
         }
     }
-    lookup_insert(&model->site_lookup, hash, model->sites.count);
+    lookup_insert(lookup, hash, model->sites.count);
     return add_costs(model, ROWS_SITE, VECTOR_PUSH(model->sites, site));
 }
 

@@ -80,7 +80,9 @@ typedef struct {
     bool incomplete, has_addresses, has_mixed_events;
 
     size_t column_capacity[ROWS_KINDS];
-    Lookup function_lookup, edge_lookup, site_lookup, text_lookup;
+    Lookup function_lookup, edge_lookup, text_lookup;
+    // One for each function: a file lists its sites together, and a small index stays in the cache.
+    VECTOR(Lookup) site_lookups;
     TextList texts;
     VECTOR(char *) text_blocks;
     char *text_free;

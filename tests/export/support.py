@@ -51,6 +51,7 @@ class CommandTest(unittest.TestCase):
         done = subprocess.run([QUERN, *map(str, arguments)], input=stdin, capture_output=True,
                               cwd=self.folder, timeout=300, check=False, **options)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        self.assertNotRegex(done.stderr, "Sanitizer|runtime error")
         if status is not None:
             self.assertEqual(done.returncode, status, f"{arguments}: {done.stderr}")
         return done
