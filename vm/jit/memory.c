@@ -1,6 +1,7 @@
 #include "vm/jit/memory.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <valgrind/valgrind.h>
@@ -12,53 +13,69 @@ enum {
     REGION_SIZE = CODE_SIZE + DATA_SIZE + OWNERS_SIZE,
 };
 
+// ---- The two views ----
+
+// Memory that can be mapped twice. Valgrind can only do that with a file; elsewhere a file would
+// count against the limit on the size of files.
+static uint8_t *map_twice(uint8_t *executable, bool needs_file) {
+    int file = needs_file ? memfd_create("quern-jit", MFD_CLOEXEC) : -1;
+    uint8_t *writable = MAP_FAILED;
+    if (!needs_file || ftruncate(file, CODE_SIZE) == 0) {
+        writable = mmap(NULL, CODE_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_NORESERVE | (needs_file ? 0 : MAP_ANONYMOUS), file, 0);
+    }
+    bool is_mapped =
+        writable != MAP_FAILED &&
+        (needs_file ? mmap(executable, CODE_SIZE, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0)
+                    : mremap(writable, 0, CODE_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, executable)) !=
+            MAP_FAILED &&
+        mprotect(executable, CODE_SIZE, PROT_READ | PROT_EXEC) == 0;
+    if (needs_file) {
+        close(file);
+    }
+    if (!is_mapped && writable != MAP_FAILED) {
+        munmap(writable, CODE_SIZE);
+    }
+    return is_mapped ? writable : NULL;
+}
+
 // ---- Forks: shared memory would stay shared, so a child gets a copy ----
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static CodeMemory *all_open;
 
-static int new_file(void) {
-    int file = memfd_create("quern-jit", MFD_CLOEXEC);
-    if (file >= 0 && ftruncate(file, CODE_SIZE) != 0) {
-        close(file);
-        return -1;
-    }
-    return file;
+static size_t used_bytes(const CodeMemory *memory, size_t half) {
+    return memory->unused[half] - half * HALF_SIZE;
 }
 
-static bool map_file(CodeMemory *memory, int file) {
-    void *writable = mmap(memory->writable, CODE_SIZE, PROT_READ | PROT_WRITE,
-                          MAP_SHARED | (memory->writable ? MAP_FIXED : 0), file, 0);
-    memory->writable = writable == MAP_FAILED ? NULL : writable;
-    return memory->writable && mmap(memory->executable, CODE_SIZE, PROT_READ | PROT_EXEC,
-                                    MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED;
-}
-
+// The parent may change the code as soon as the fork is done, so the copy is made before.
 static void before_fork(void) {
     pthread_mutex_lock(&open_lock);
     for (CodeMemory *memory = all_open; memory; memory = memory->next) {
-        memory->copy = new_file();
-        for (size_t half = 0; half < 2 && memory->copy >= 0; half++) {
-            size_t start = half * HALF_SIZE, size = memory->unused[half] - start;
-            if (pwrite(memory->copy, memory->writable + start, size, (off_t)start) !=
-                (ssize_t)size) {
-                close(memory->copy);
-                memory->copy = -1;
-            }
+        for (size_t half = 0; half < 2; half++) {
+            memory->copies[half] = must_have(malloc(used_bytes(memory, half) + 1));
+            memcpy(memory->copies[half], memory->writable + half * HALF_SIZE,
+                   used_bytes(memory, half));
         }
     }
 }
 
 static void after_fork(void) {
     for (const CodeMemory *memory = all_open; memory; memory = memory->next) {
-        close(memory->copy);
+        free(memory->copies[0]);
+        free(memory->copies[1]);
     }
     pthread_mutex_unlock(&open_lock);
 }
 
 static void in_child(void) {
     for (CodeMemory *memory = all_open; memory; memory = memory->next) {
-        must_have(map_file(memory, memory->copy) ? memory : NULL);
+        munmap(memory->writable, CODE_SIZE);
+        memory->writable = must_have(map_twice(memory->executable, memory->is_observed));
+        for (size_t half = 0; half < 2; half++) {
+            memcpy(memory->writable + half * HALF_SIZE, memory->copies[half],
+                   used_bytes(memory, half));
+        }
     }
     after_fork();
 }
@@ -83,10 +100,10 @@ bool code_memory_open(CodeMemory *memory) {
                            .owners = (void **)(region + CODE_SIZE + DATA_SIZE),
                            .unused = {PAGE_OF_CODE, HALF_SIZE},
                            .is_observed = RUNNING_ON_VALGRIND};
-    int file = new_file();
-    bool is_mapped = file >= 0 && map_file(memory, file);
-    if (file >= 0) {
-        close(file);
+    memory->writable = map_twice(region, memory->is_observed);
+    if (!memory->writable) {
+        munmap(region, REGION_SIZE);
+        return false;
     }
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -94,10 +111,7 @@ bool code_memory_open(CodeMemory *memory) {
     memory->next = all_open;
     all_open = memory;
     pthread_mutex_unlock(&open_lock);
-    if (!is_mapped) {
-        code_memory_close(memory);
-    }
-    return is_mapped;
+    return true;
 }
 
 void code_memory_close(CodeMemory *memory) {
@@ -110,9 +124,7 @@ void code_memory_close(CodeMemory *memory) {
     pthread_mutex_unlock(&open_lock);
     code_changed(memory, 0, CODE_SIZE);
     munmap(memory->executable, REGION_SIZE);
-    if (memory->writable) {
-        munmap(memory->writable, CODE_SIZE);
-    }
+    munmap(memory->writable, CODE_SIZE);
     for (size_t order = 0; order < RUN_ORDERS; order++) {
         free(memory->free_runs[0][order].items);
         free(memory->free_runs[1][order].items);

@@ -34,7 +34,7 @@ typedef struct CodeMemory {
     LIST(Address) free_runs[2][RUN_ORDERS];
     bool is_observed; // By Valgrind or `quern record`, which cache what they translate.
     struct CodeMemory *next;
-    int copy; // While the process forks: a file with the child's copy of the code.
+    void *copies[2]; // While the process forks: the hot and the cold code, for the child.
 } CodeMemory;
 
 bool code_memory_open(CodeMemory *memory);

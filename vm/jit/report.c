@@ -5,7 +5,6 @@
 
 #include <Zydis/Zydis.h>
 #include <dlfcn.h>
-#include <time.h>
 #include <ucontext.h>
 
 typedef struct Reports {
@@ -13,12 +12,6 @@ typedef struct Reports {
 } Reports;
 
 enum { NAME_SIZE = 256 };
-
-static uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
 
 void reports_open(Vm *vm) {
     if (vm->options.jit_log) {
@@ -81,7 +74,7 @@ Report report_begins(Compiler *self) {
     Report report = {.first_mark = self->unit->marks.count, .line = running_line(self)};
     if (vm->tracing) {
         vm->line = report.line;
-        report.started = now();
+        trace_compilation_begins(vm);
     }
     return report;
 }
@@ -89,7 +82,7 @@ Report report_begins(Compiler *self) {
 void report_ends(Compiler *self, const Report *report) {
     Vm *vm = self->vm;
     if (vm->tracing) {
-        trace_event(vm, EVENT_COMPILE_NS, (int64_t)(now() - report->started));
+        trace_compilation_ends(vm);
     }
     if (vm->options.jit_log) {
         log_piece(self, report->first_mark);
@@ -119,6 +112,7 @@ bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *locatio
     // Cold code is not marked, so its time goes to the function as a whole.
     bool has_line = nearest && address < CODE_SIZE / 2 && nearest->kind != MARK_TRANSFER;
     location->node = (QuernNode *)registers[REG_R14];
+    location->is_counting = has_line && nearest->kind == MARK_COUNTING;
     location->line = has_line ? nearest->line : 0;
     if (has_line && nearest->kind == MARK_ALLOCATION) {
         location->callee = vm->tracing->alloc;

@@ -6,7 +6,6 @@
 // One piece of compilation.
 typedef struct {
     size_t first_mark;
-    uint64_t started; // In nanoseconds, while traced.
     uint32_t line;
 } Report;
 

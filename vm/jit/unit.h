@@ -19,7 +19,7 @@
 // An index into the pool. Objects there are held weakly: a unit dies with any of its own.
 typedef uint32_t Constant;
 
-typedef enum { MARK_PROGRAM, MARK_ALLOCATION, MARK_TRANSFER } MarkKind;
+typedef enum { MARK_PROGRAM, MARK_ALLOCATION, MARK_TRANSFER, MARK_COUNTING } MarkKind;
 
 // What the code from `start` on stands for, up to the next mark in the same stream.
 typedef struct {
