@@ -302,12 +302,11 @@ bool flags_live_at(Address address, unsigned flags) {
             }
             address = returns[--depth];
             break;
-        // No flags pass through a function pointer or the GOT: the ABI forbids it, and the
-        // dynamic linker would change them.
-        case FLOW_INDIRECT_CALL:
-            return false;
-        case FLOW_INDIRECT_JUMP:
-            return !shape->rip_relative;
+        case FLOW_INDIRECT_JUMP: {
+            // No flags pass through the PLT: the dynamic linker would change them.
+            const Section *section = object_section(region.object, instruction.address);
+            return !section || !section->is_plt;
+        }
         default:
             return true;
         }

@@ -40,7 +40,10 @@ void links_reset(void) {
     jump_miss = code_cursor;
     emit_store(BANK_TARGET, RCX);
     emit_give_back(RAX);
+    uint8_t *restored = emit_skip(SHORT_JUMP);
     call_miss = code_cursor;
+    emit_restore_flags();
+    emit_landing(restored);
     emit_give_back(RCX);
     emit_leave(LEFT_INDIRECT);
 
@@ -74,6 +77,18 @@ void links_publish(void) {
         __atomic_store_n(pending[pending_count].slot, pending[pending_count].code,
                          __ATOMIC_RELEASE);
     }
+}
+
+// Gives rax back, and the saved flags too if the code at `next` may read them.
+static void emit_release_flags(Address next, bool in_bank) {
+    if (!flags_live_at(next, FLAGS_ARITHMETIC)) {
+        emit_give_back(RAX);
+        return;
+    }
+    if (in_bank) {
+        emit_load(RAX, BANK_FLAGS);
+    }
+    emit_restore_flags();
 }
 
 // ---- Indirect branches ----
@@ -149,6 +164,7 @@ void emit_indirect_entry(const Site *site, Address target, bool for_site_alone) 
         emit_constant(RCX, target);
         emit_on_bank(0x39, RCX, BANK_TARGET); // cmp
         emit_jump(IF_NOT_EQUAL, next);
+        emit_release_flags(target, false);
     } else {
         emit_jump_entry(target, for_site_alone ? site->link : 0, next);
     }
@@ -238,12 +254,7 @@ bool emit_pad(const Call *call) {
     if (!return_address) {
         emit_next_pad();
     } else {
-        if (flags_live_at(return_address, FLAGS_ARITHMETIC)) {
-            emit_load(RAX, BANK_FLAGS);
-            emit_restore_flags();
-        } else {
-            emit_give_back(RAX);
-        }
+        emit_release_flags(return_address, true);
         emit_give_back(RCX);
         EMIT(0x48, 0x8D, 0x64, 0x24, 8); // lea rsp, [rsp + 8]
     }

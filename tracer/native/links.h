@@ -20,7 +20,8 @@ void links_add_call(const Call *call);
 // Puts new entries and pads into the tables, once the code that follows them is whole.
 void links_publish(void);
 
-// The end of an indirect call or jump: rcx has been borrowed, and holds the target.
+// The end of an indirect call or jump: rcx has been borrowed, and holds the target. For a call,
+// the flags have been saved.
 void emit_indirect_dispatch(Site *site);
 // The site that BANK_LINK names.
 const Site *site_by_link(uint32_t link);

@@ -243,6 +243,7 @@ static void emit_indirect_call(Translation *work, const Instruction *operand, Ad
     load_target(work, operand);
     mark_borrowing(work, RCX);
     push_address(next);
+    emit_save_flags();
     count_changing_flags(work);
     emit_indirect_dispatch(last_site(work, next));
 }

@@ -36,7 +36,7 @@ __asm__(
     ".type juggle, @function\n"
     "juggle: xor %eax, %eax; mov $7, %r11d; lea 3f(%rip), %rdx; xorps %xmm1, %xmm1\n"
     "1: mov %rdi, %rcx; mov %rdi, -64(%rsp); bt $0, %rdi; call 4f; adc %r11, %rax; bt $1, %rdi\n"
-    "   jmp *%rdx\n"
+    "   lea 4f(%rip), %rsi; call *%rsi; jmp *%rdx\n"
     "3: adc %rcx, %r11; add -64(%rsp), %rax; movq %rax, %xmm0; paddq %xmm0, %xmm1; dec %rdi\n"
     "   jnz 1b; movq %xmm1, %rax; ret\n"
     "4: adc $0, %rcx; bt $2, %rdi; ret\n"

@@ -1,6 +1,7 @@
 // Children, exec, descriptors, and what a process can learn about itself.
 #include "cases.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -8,8 +9,10 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/auxv.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <valgrind/callgrind.h>
 
 static int status_of(pid_t child) {
     int status;
@@ -88,8 +91,57 @@ static void identity(void) {
     REQUIRE(sbrk(-(1 << 20)) == heap + (1 << 20));
 }
 
+static void on_tick(int number) {
+    (void)number;
+}
+
+static void *disturb(void *kind) {
+    for (int round = 0; round < 4; round++) {
+        pid_t child;
+        switch ((long)kind) {
+        case 0:
+            REQUIRE(dlclose(dlopen("libz.so.1", RTLD_NOW)) == 0);
+            break;
+        case 1:
+            CALLGRIND_DUMP_STATS;
+            break;
+        case 2:
+            REQUIRE(system("exit 0") == 0);
+            break;
+        default:
+            if ((child = fork()) == 0) {
+                execl("/bin/true", "true", NULL);
+            }
+            REQUIRE(status_of(child) == 0);
+        }
+    }
+    return NULL;
+}
+
+// Threads that empty the code cache, write parts and start children, under a timer.
+static void everything_at_once(void) {
+    pthread_t threads[5];
+    _Atomic int stop = 0;
+    signal(SIGALRM, on_tick);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+    pthread_create(&threads[4], NULL, busy, &stop);
+    for (long kind = 0; kind < 4; kind++) {
+        pthread_create(&threads[kind], NULL, disturb, (void *)kind);
+    }
+    for (int index = 0; index < 5; index++) {
+        stop = index == 4;
+        pthread_join(threads[index], NULL);
+    }
+    CALLGRIND_DUMP_STATS;
+}
+
 int main(int count, char **arguments) {
-    static const Case cases[] = {CASE(forks),       CASE(spawns),   CASE(replaced),
-                                 CASE(descriptors), CASE(identity), {0}};
+    static const Case cases[] = {CASE(forks),
+                                 CASE(spawns),
+                                 CASE(replaced),
+                                 CASE(descriptors),
+                                 CASE(identity),
+                                 CASE(everything_at_once),
+                                 {0}};
     return run_case(cases, count > 1 ? arguments[1] : NULL);
 }
