@@ -12,11 +12,11 @@ Id analysis_class_event(const Analysis *analysis, ClassId class_id) {
     return measured ? model_find_event(model, class_events[class_id]) : NO_ID;
 }
 
-// The innermost class wins, except that allocation done for realloc or for the
-// collector, and growth done for the collector, are their work.
+// The innermost class wins, except that allocation and realloc are the work of any built-in class
+// that they serve: realloc() calls malloc(), and many allocators call realloc(NULL, size).
 static ClassId nested_class(ClassId outer, ClassId inner) {
-    bool serves_outer = (inner == CLASS_ALLOC || inner == CLASS_REALLOC) && outer > inner &&
-                        outer < BUILTIN_CLASSES;
+    bool serves_outer = (inner == CLASS_ALLOC || inner == CLASS_REALLOC) &&
+                        outer != CLASS_MUTATOR && outer < BUILTIN_CLASSES;
     return inner == NO_CLASS || serves_outer ? outer : inner;
 }
 

@@ -32,6 +32,13 @@ class Classes(CommandTest):
         self.assertEqual(self.report(self.write("p", NESTED))["shares"],
                          {"mutator": 0.6, "alloc": 0.06, "realloc": 0.09, "minor": 0, "major": 0.25})
 
+    def test_an_allocator_may_be_built_on_realloc(self):
+        path = self.write("p", profile_text({
+            "main": (0, {"luaM_malloc_": (3, 30), "luaM_realloc_": (1, 70)}), "realloc": (100, {}),
+            "luaM_malloc_": (0, {"realloc": (3, 30)}), "luaM_realloc_": (0, {"realloc": (1, 70)})}))
+        shares = self.report(path)["shares"]
+        self.assertEqual((shares["alloc"], shares["realloc"]), (0.3, 0.7))
+
     def test_a_phase_belongs_to_the_collection_that_runs_it(self):
         path = self.write("p", profile_text({
             "main": (0, {"gc_mark_minor": (3, 30), "gc_mark_major": (1, 70)}), "gc_sweep": (100, {}),
