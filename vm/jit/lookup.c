@@ -114,7 +114,8 @@ static void emit_hash(Compiler *self, int key) {
     emit_immediate(code, SHR, in(RAX), 6);
     encode(code, IMUL, RAX,
            constant_place(constant_for(self, integer_value((int64_t)HASH_MULTIPLIER))));
-    emit_immediate(code, SHR, in(RAX), 32);
+    static const uint8_t swap_bytes_of_rax[] = {0x48, 0x0f, 0xc8};
+    emit_bytes(code, swap_bytes_of_rax, sizeof swap_bytes_of_rax);
     encode(code, ADD_32, RAX, in(holder));
 }
 

@@ -47,8 +47,9 @@ static inline Value entry_value(const Entry *entry) {
 }
 
 // Neighbouring integers get neighbouring buckets, while strides of a power of two still spread.
+// Only the product's top bytes depend on every bit of the key, so they are turned to the bottom.
 static inline uint32_t hash_integer(uint64_t bits) {
-    return (uint32_t)bits + (uint32_t)((bits >> 6) * HASH_MULTIPLIER >> 32);
+    return (uint32_t)bits + (uint32_t)__builtin_bswap64((bits >> 6) * HASH_MULTIPLIER);
 }
 
 // For a key that its bits identify: any but a boolean or a long string.
