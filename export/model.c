@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { SMALL_TEXT_BLOCK = 256 << 10, LARGE_TEXT_BLOCK = 16 << 20 };
+enum { TEXT_BLOCK_SIZE = 256 << 10 };
 
 Model *model_new(void) {
     return export_zeroed(1, sizeof(Model));
@@ -60,8 +60,7 @@ const char *model_intern(Model *model, const char *text, size_t length) {
         }
     }
     if (model->text_room <= length) {
-        model->text_room =
-            length + (model->text_blocks.count < 8 ? SMALL_TEXT_BLOCK : LARGE_TEXT_BLOCK);
+        model->text_room = length + TEXT_BLOCK_SIZE;
         model->text_free = export_resize(NULL, model->text_room, 1);
         VECTOR_PUSH(model->text_blocks, model->text_free);
     }

@@ -1,10 +1,7 @@
 #include "export/support.h"
 
-#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static void (*exhaustion_handler)(void) = abort;
 
@@ -28,24 +25,12 @@ void *export_check(void *memory) {
     return memory;
 }
 
-// Page faults and TLB misses on the large tables cost as much as parsing does. The advice is only
-// a hint. It covers whole pages, since a mapping that is split can no longer be moved by realloc().
-static void *prefer_huge_pages(void *memory, size_t bytes) {
-    enum { HUGE_PAGE = 2 << 20 };
-    if (bytes >= HUGE_PAGE) {
-        size_t offset = (uintptr_t)memory % (size_t)getpagesize();
-        madvise((char *)memory - offset, offset + malloc_usable_size(memory), MADV_HUGEPAGE);
-    }
-    return memory;
-}
-
 void *export_zeroed(size_t count, size_t size) {
-    return prefer_huge_pages(export_check(calloc(count ? count : 1, size)), count * size);
+    return export_check(calloc(count ? count : 1, size));
 }
 
 void *export_resize(void *memory, size_t count, size_t size) {
-    return prefer_huge_pages(export_check(reallocarray(memory, count ? count : 1, size)),
-                             count * size);
+    return export_check(reallocarray(memory, count ? count : 1, size));
 }
 
 Id *export_no_ids(size_t count) {

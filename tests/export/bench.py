@@ -35,11 +35,14 @@ def reap(process: subprocess.Popen) -> Usage:
 
 
 def measure(*command: object) -> Usage:
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    usage = reap(process)
-    if process.returncode:
-        sys.exit(f"{command} failed")
-    return usage
+    # Through time(1), since a child of this process starts with this one's peak memory.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        process = subprocess.Popen(["time", "-f", "%M", "-o", peak.name, *map(str, command)],
+                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        seconds, _ = reap(process)
+        if process.returncode:
+            sys.exit(f"{command} failed")
+        return seconds, int(peak.read()) * 1024 / 1e6
 
 
 def measure_kcachegrind(profile: Path) -> Usage:
