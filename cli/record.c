@@ -49,13 +49,17 @@ static int check_options(char **arguments, int count) {
     return index < count ? refuse(error.message) : 0;
 }
 
+static bool is_program(const char *path) {
+    struct stat status;
+    return access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static bool search_path(const char *name, char path[PATH_MAX]) {
     const char *folder = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
     for (int length;; folder += length + 1) {
-        struct stat status;
         length = (int)strcspn(folder, ":");
         snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", name);
-        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+        if (is_program(path)) {
             return true;
         }
         if (!folder[length]) {
@@ -94,7 +98,7 @@ int command_record(int count, char **arguments) {
     bool has_folder = strchr(*program, '/');
     if (!has_folder && !search_path(*program, found)) {
         fprintf(stderr, "quern record: '%s' is not in PATH%s\n", *program,
-                access(*program, X_OK) == 0 ? "; write ./ before a file of this folder" : "");
+                is_program(*program) ? "; write ./ before a file of this folder" : "");
         return EXIT_NOT_FOUND;
     }
     // The options move down by one, which makes room for the NULL that ends them.

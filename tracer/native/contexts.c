@@ -70,6 +70,30 @@ static void apply_options(Function *function) {
     function->callers = at_most(callers, CALLER_LIMIT);
 }
 
+static uint64_t hash_text(const char *text) {
+    return text ? tracer_hash_text(0, text, strlen(text)) : 0;
+}
+
+// The variants of a C++ constructor or destructor have one name, so a call from one to another is
+// a recursion.
+static void share_depth_with_variants(Function *function) {
+    static Index by_name;
+    const char *letter = function->symbol;
+    if (!letter || strncmp(letter, "_Z", 2) != 0) {
+        return;
+    }
+    do {
+        letter = strpbrk(letter + 1, "CD");
+    } while (letter && (letter[1] < '0' || letter[1] > '2'));
+    if (letter) {
+        uint64_t name = hash_text(function_name(function)),
+                 object = (uintptr_t)function->entry.object;
+        const Function *variant = index_get(&by_name, name, object);
+        function->depth = variant ? variant->depth : function->depth;
+        index_put(&by_name, name, object, function);
+    }
+}
+
 static Function *function_new(Place entry, const char *symbol) {
     check_limit(function_count, "functions");
     Function *function = KEEP(Function, .entry = entry, .symbol = symbol,
@@ -78,12 +102,9 @@ static Function *function_new(Place entry, const char *symbol) {
     const Section *section = entry.object ? object_section(entry.object, entry.address) : NULL;
     function->skipped = settings.skip_plt && section && section->is_plt;
     function->resolves = symbol && strncmp(symbol, "_dl_runtime_resolve", 19) == 0;
+    share_depth_with_variants(function);
     apply_options(function);
     return function;
-}
-
-static uint64_t hash_text(const char *text) {
-    return text ? tracer_hash_text(0, text, strlen(text)) : 0;
 }
 
 static Function *labelled_function(Place place) {

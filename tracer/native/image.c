@@ -319,8 +319,8 @@ void image_load(const Image *image, Thread *thread) {
         first = &linker;
     }
     thread->pc = first->header.e_entry + first->bias;
-    if (first == &linker && !settings.host_processor && !needs_avx512(&program)) {
-        processor_disguise_for(place_at(thread->pc).object);
+    if (!settings.host_processor && !needs_avx512(&program)) {
+        processor_disguise_for(place_at(thread->pc).object, first == &program);
     }
     thread->registers[RSP] = build_stack(image, &program, linker.bias);
 }

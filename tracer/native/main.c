@@ -53,6 +53,16 @@ static void read_options(void) {
 
 static void find_program(Image *image) {
     int error = image_resolve(image, launch.path);
+    if (error == ENOENT && image->prefix_count && strchr(image->path, '\r')) {
+        message("cannot run '%s': its #! line ends with a carriage return", launch.path);
+        _exit(EXIT_CANNOT_RUN);
+    }
+    if (error == ENOEXEC) {
+        message(
+            "cannot run '%s': it is neither a whole ELF program nor a script that starts with #!",
+            image->path);
+        _exit(EXIT_CANNOT_RUN);
+    }
     if (error || image->obstacle) {
         message("cannot %s '%s': %s", error ? "run" : "trace", image->path,
                 error ? strerror(error) : image->obstacle);

@@ -1,6 +1,7 @@
 #include "tracer/native/processor.h"
 
 #include <cpuid.h>
+#include <string.h>
 
 enum { ANY_SUBLEAF = -1, LAST_LEAF = 13 };
 
@@ -37,8 +38,21 @@ static const Answer answers[] = {
 
 static const Object *disguised_for;
 
-void processor_disguise_for(const Object *linker) {
-    disguised_for = __get_cpuid_max(0, NULL) >= LAST_LEAF ? linker : NULL;
+static bool starts_with_glibc(const Object *program) {
+    for (Elf_Scn *section = NULL; program && (section = elf_nextscn(program->elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        const char *name = header ? elf_section_name(program->elf, header) : NULL;
+        if (name && strcmp(name, ".note.ABI-tag") == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void processor_disguise_for(const Object *first, bool is_static) {
+    if (__get_cpuid_max(0, NULL) >= LAST_LEAF && (!is_static || starts_with_glibc(first))) {
+        disguised_for = first;
+    }
 }
 
 static const Answer *find_answer(uint32_t leaf, uint32_t subleaf) {
@@ -54,7 +68,8 @@ static const Answer *find_answer(uint32_t leaf, uint32_t subleaf) {
 void processor_identify(Thread *thread) {
     static const Register order[] = {RAX, RBX, RCX, RDX};
     uint32_t leaf = thread->registers[RAX], subleaf = thread->registers[RCX], real[4] = {0};
-    bool disguised = disguised_for && place_at(thread->pc).object == disguised_for;
+    // Start-up asks before it sets the thread pointer.
+    bool disguised = disguised_for && !thread->fs && place_at(thread->pc).object == disguised_for;
     const Answer *answer = disguised ? find_answer(leaf, subleaf) : NULL;
     // In a virtual machine the instruction is slow, and the linker asks hundreds of times.
     if (!answer || answer->kept[1] || answer->kept[2]) {

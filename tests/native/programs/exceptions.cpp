@@ -12,10 +12,12 @@ struct Guard {
 };
 
 struct Shape {
+    virtual ~Shape() = default;
     virtual long area(int round) = 0;
 };
 
 template <int side> struct Square : Shape {
+    FUNCTION ~Square() override { steps = steps + side; }
     FUNCTION long area(int round) override {
         Guard guard;
         if (round % side == 0) {
@@ -45,6 +47,8 @@ FUNCTION long attempt(shapes::Shape &shape, int round) {
 int main() {
     shapes::Square<2> small;
     shapes::Square<3> large;
+    shapes::Shape *volatile other = new shapes::Square<5>;
+    delete other;
     long sum = 0;
     for (int round = 0; round < 40; round++) {
         try {
