@@ -13,6 +13,8 @@ typedef struct {
     Range range;
     int protection;
     bool aliased;
+    bool from_file;
+    bool announced;  // The program has asked to discard translations of it.
     bool patched;    // Its code has been writable, so it may be again.
     bool translated; // Something in the code cache depends on it.
     Object *object;
@@ -30,7 +32,7 @@ static CodeKind kind_of(const Mapping *mapping) {
         return CODE_WRITABLE;
     }
     if (mapping->aliased) {
-        return CODE_ALIASED;
+        return mapping->announced ? CODE_ANNOUNCED : CODE_ALIASED;
     }
     return mapping->object && !mapping->patched ? CODE_FIXED : CODE_PROTECTED;
 }
@@ -68,9 +70,7 @@ static void insert(Mapping mapping) {
     ranges_insert(&mappings, &copy->range);
 }
 
-// Every change to the mappings starts here.
 static void split_at(Address address) {
-    last_region = (CodeRegion){0};
     Mapping *mapping = mapping_at(address);
     if (mapping && mapping->range.start < address) {
         Mapping upper = *mapping;
@@ -83,69 +83,80 @@ static Range pages(Address address, size_t size) {
     return (Range){page_floor(address), page_ceiling(address + size)};
 }
 
-typedef void Change(Mapping *mapping, int protection, bool *flushes);
+typedef struct {
+    Range range;
+    int protection;
+    bool flushes; // The result: fixed code that has been translated is no longer valid.
+} Request;
 
-static void visit(Range range, Change *change, int protection, bool *flushes) {
+typedef void Change(Mapping *mapping, Request *request);
+
+static void visit(Range range, Change *change, Request *request) {
     Mapping *mapping;
+    last_region = (CodeRegion){0};
     while (range.start < range.end && (mapping = (Mapping *)ranges_overlapping(&mappings, range))) {
         Range found = mapping->range;
-        change(mapping, protection, flushes);
-        visit((Range){range.start, found.start}, change, protection, flushes);
+        change(mapping, request);
+        visit((Range){range.start, found.start}, change, request);
         range.start = found.end;
     }
 }
 
 // Cuts the mappings at the range's ends, and changes each one inside.
-static void change_all(Range range, Change *change, int protection) {
-    bool flushes = false;
-    split_at(range.start);
-    split_at(range.end);
-    visit(range, change, protection, &flushes);
-    if (flushes) {
+static void cut_and_visit(Change *change, Request *request) {
+    split_at(request->range.start);
+    split_at(request->range.end);
+    visit(request->range, change, request);
+}
+
+// It may release the lock, so the mappings must be in order.
+static void finish(const Request *request) {
+    if (request->flushes) {
         recording_flush_code();
     }
 }
 
-static void drop_translations(Mapping *mapping, bool *flushes) {
+static void change_all(Range range, Change *change, int protection) {
+    Request request = {.range = range, .protection = protection};
+    cut_and_visit(change, &request);
+    finish(&request);
+}
+
+static void drop_translations(Mapping *mapping, Request *request) {
     if (mapping->translated && kind_of(mapping) == CODE_FIXED) {
-        *flushes = true;
+        request->flushes = true;
     } else if (mapping->translated) {
         cache_suspend(mapping->range);
     }
     mapping->translated = false;
 }
 
-static void remove_mapping(Mapping *mapping, int protection, bool *flushes) {
-    (void)protection;
-    drop_translations(mapping, flushes);
+static void remove_mapping(Mapping *mapping, Request *request) {
+    drop_translations(mapping, request);
     ranges_remove(&mappings, &mapping->range);
     free(mapping);
 }
 
-static void protect_mapping(Mapping *mapping, int protection, bool *flushes) {
-    if (mapping->protection != protection) {
-        drop_translations(mapping, flushes);
-        mapping->patched |= (protection & PROT_WRITE) != 0;
-        mapping->protection = protection;
+static void protect_mapping(Mapping *mapping, Request *request) {
+    if (mapping->protection != request->protection) {
+        drop_translations(mapping, request);
+        mapping->patched |= (request->protection & PROT_WRITE) != 0;
+        mapping->protection = request->protection;
     }
 }
 
 static void replace(Mapping mapping) {
-    bool flushes = false;
-    split_at(mapping.range.start);
-    split_at(mapping.range.end);
-    visit(mapping.range, remove_mapping, 0, &flushes);
+    Request request = {.range = mapping.range};
+    cut_and_visit(remove_mapping, &request);
     insert(mapping);
-    if (flushes) {
-        recording_flush_code();
-    }
+    finish(&request);
 }
 
 // Joins neighbours that are alike, or a heap that grows page by page would fill the set.
 static void join_at(Address address) {
     Mapping *lower = mapping_at(address - 1), *upper = mapping_at(address);
     if (lower && upper && lower != upper && lower->protection == upper->protection &&
-        lower->aliased == upper->aliased && !lower->object && !upper->object) {
+        !lower->aliased && !upper->aliased && !lower->object && !upper->object) {
         ranges_remove(&mappings, &upper->range);
         lower->range.end = upper->range.end;
         lower->translated |= upper->translated;
@@ -176,8 +187,9 @@ long memory_map(Address address, size_t size, int protection, int flags, int des
     if (syscall_failed(result)) {
         return result;
     }
-    Mapping mapping = {.range = pages(result, size), .protection = protection};
     bool from_file = !(flags & MAP_ANONYMOUS);
+    Mapping mapping = {
+        .range = pages(result, size), .protection = protection, .from_file = from_file};
     if (from_file && protection & PROT_EXEC) {
         mapping.object = object_open(descriptor, offset, result);
     }
@@ -238,7 +250,8 @@ long memory_attach(int id, Address address, int flags) {
     if (!syscall_failed(result) && shmctl(id, IPC_STAT, &status) == 0) {
         int protection =
             PROT_READ | (flags & SHM_RDONLY ? 0 : PROT_WRITE) | (flags & SHM_EXEC ? PROT_EXEC : 0);
-        replace((Mapping){pages(result, status.shm_segsz), protection, .aliased = true});
+        replace((Mapping){
+            .range = pages(result, status.shm_segsz), .protection = protection, .aliased = true});
     }
     return result;
 }
@@ -275,14 +288,23 @@ void memory_add_stack(Range range, bool executable) {
                      .protection = PROT_READ | PROT_WRITE | (executable ? PROT_EXEC : 0)});
 }
 
-void memory_discard_code(Address address, size_t size) {
-    Mapping *mapping = mapping_at(address);
+static void discard_in(Mapping *mapping, Request *request) {
+    Range range = request->range;
     if (kind_of(mapping) == CODE_FIXED) {
+        drop_translations(mapping, request);
         mapping->patched = true;
-        last_region = (CodeRegion){0};
-        recording_flush_code();
-    } else if (mapping && size) {
-        size_t room = mapping->range.end - address;
-        cache_suspend((Range){address, address + (size < room ? size : room)});
+    } else if (kind_of(mapping) == CODE_ALIASED && mapping->from_file) {
+        drop_translations(mapping, request);
+        mapping->announced = true;
+    } else if (mapping->translated) {
+        Range own = mapping->range;
+        cache_suspend((Range){range.start > own.start ? range.start : own.start,
+                              range.end < own.end ? range.end : own.end});
     }
+}
+
+void memory_discard_code(Address address, size_t size) {
+    Request request = {.range = {address, address + size < address ? UINT64_MAX : address + size}};
+    visit(request.range, discard_in, &request);
+    finish(&request);
 }

@@ -7,6 +7,8 @@ typedef enum {
     CODE_NONE,
     CODE_FIXED,     // From an ELF file. A change empties the whole code cache.
     CODE_PROTECTED, // It changes only with a system call or a client request.
+    CODE_ANNOUNCED, // Aliased, but the program announces changes to code that has run, as Valgrind
+                    // needs.
     CODE_ALIASED,   // It may be written through another mapping, so blocks check their bytes.
     CODE_WRITABLE,  // The same, and a store may change the very next instruction.
 } CodeKind;

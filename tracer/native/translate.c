@@ -573,6 +573,11 @@ static Address translate_block(Translation *work, Address address) {
     return next;
 }
 
+// Nobody announces that code has been written where none has run yet.
+static bool can_look_ahead(const CodeRegion *region) {
+    return region->kind != CODE_ANNOUNCED;
+}
+
 // Translates from the address until control cannot fall through. Returns the first block.
 static Block *translate_run(Address address, Context *context, const uint8_t *depths,
                             const CodeRegion *region) {
@@ -585,7 +590,8 @@ static Block *translate_run(Address address, Context *context, const uint8_t *de
     }
     Block *first = &blocks[block_count];
     for (int length = 1; (address = translate_block(&work, address)) != NOWHERE; length++) {
-        if (length == RUN_BLOCKS || address >= region->end || block_find(address, context)) {
+        if (length == RUN_BLOCKS || !can_look_ahead(region) || address >= region->end ||
+            block_find(address, context)) {
             emit_jump_to(ALWAYS, address, context);
             break;
         }
@@ -612,7 +618,8 @@ const uint8_t *translation_of(Address address, Context *context, const uint8_t *
 
 void emit_continuation(Address address, Context *context, const uint8_t *depths) {
     CodeRegion region;
-    if (!block_find(address, context) && memory_code_region(address, &region)) {
+    if (!block_find(address, context) && memory_code_region(address, &region) &&
+        can_look_ahead(&region)) {
         translate_run(address, context, depths, &region);
     } else {
         emit_jump_to(ALWAYS, address, context);

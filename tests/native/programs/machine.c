@@ -35,6 +35,9 @@ static void rewritten_code(void) {
         int value = round / 2;
         write_constant(open, value);
         write_constant(alias, value);
+        if (round > 200) {
+            VALGRIND_DISCARD_TRANSLATIONS(shared + 1, 4);
+        }
         mprotect(guarded, PAGE, READ_WRITE);
         write_constant(guarded, value);
         mprotect(guarded, PAGE, READ_EXECUTE);
