@@ -41,6 +41,7 @@ struct Prototype {
     };
     uint8_t closures_made; // Saturates at 2.
     uint8_t invalidations;
+    bool is_very_hot; // Its draft has run so much that the best code is worth its cost.
     struct Analysis *analysis;
     struct Unit *unit;
     struct TracedFunction *traced;

@@ -64,8 +64,17 @@ Outcome translate_new_table(Compiler *self) {
     if (pc->x > MAX_INLINE_ELEMENTS || site->field_count > MAX_INLINE_SLOTS) {
         return GIVE_UP;
     }
-    site->compiled = true;
-    assume(self, ON_SITE, pc->site, ANY_FIELD);
+    if (self->is_draft) {
+        // A young site is still learning.
+        encode(self->code, LOAD, RAX, FIELD(VM, Vm, sites));
+        emit_immediate(self->code, CMP_8,
+                       at(RAX, (char *)&site->field_count - (char *)self->vm->sites),
+                       site->field_count);
+        fail_if(self, IF_NOT_EQUAL);
+    } else {
+        site->compiled = true;
+        assume(self, ON_SITE, pc->site, ANY_FIELD);
+    }
     TableLayout layout = table_layout((size_t)pc->x, site->field_count);
     const Table model = {.tag = TAG_TABLE,
                          .flags = OBJECT_YOUNG,

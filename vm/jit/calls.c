@@ -140,6 +140,9 @@ static bool is_worth_inlining(const Compiler *self, const Prototype *callee) {
     for (const Activation *outer = activation; outer; outer = outer->parent) {
         repeats += outer->prototype == callee;
     }
+    if (self->is_draft) {
+        return false;
+    }
     return activation->depth < MAX_INLINE_DEPTH && repeats < 2 && !is_oversized(self) &&
            callee->code_size <=
                (activation->depth == 0 && repeats == 0 ? MEDIUM_FUNCTION : SMALL_FUNCTION);

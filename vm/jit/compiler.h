@@ -98,6 +98,7 @@ typedef enum {
     EXIT_ALLOCATION, // To the collector, and back.
     EXIT_INTERRUPT,
     EXIT_COUNTDOWN,
+    EXIT_PROMOTE,
     EXIT_INTERPRET,
 } ExitKind;
 
@@ -119,6 +120,7 @@ typedef struct {
     uint8_t kind;
     uint8_t attempts; // Guards of this instruction that have failed on the way here.
     uint8_t tried;
+    uint8_t hits; // Until there have been a few, the interpreter takes the path.
 } Exit;
 
 // ---- The compiler ----
@@ -151,6 +153,7 @@ typedef struct Compiler {
 
     bool is_traced;
     bool counts_down;
+    bool is_draft;    // It inlines and specializes little, so it costs little.
     bool is_cautious; // The function's assumptions keep breaking, so it makes few.
     bool jumped_back;
     bool shapes_changed; // What the stopped code knows of shapes no longer holds.
@@ -195,6 +198,8 @@ void branch_away(Compiler *self, Condition condition, const Instruction *pc);
 void emit_final_jump(Compiler *self, Address target);
 // Whether the unit has grown so much that it should specialize and inline no further.
 bool is_oversized(const Compiler *self);
+// Whether one more tag is worth a path of its own, for a value that has been loaded or returned.
+bool specializes_result(const Compiler *self);
 // Switches between the unit's two streams, and returns where code goes next.
 Address enter_cold(Compiler *self);
 void leave_cold(Compiler *self, Address back);

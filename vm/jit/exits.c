@@ -11,6 +11,9 @@ enum {
     // Deeper recursion discards the native stack now and then, and returns through the driver.
     NATIVE_STACK_BUDGET = 256 * 1024,
     NESTED_STACK_BUDGET = 4 * 1024,
+    // Compiling a path costs as much as interpreting it many times.
+    PATH_HITS = 8,
+    ENTRY_HITS = 24,
     CAUTIOUS_AFTER_INVALIDATIONS = 12,
     USABLE_REGISTERS = 1 << RBP | 1 << RSI | 1 << RDI | 0x7f << R8 | 0x3fff << XMM2,
 };
@@ -50,6 +53,7 @@ static Compiler *compiler_for(Vm *vm, Unit *unit) {
     self->counts_down = vm->tracing && vm->tracing->block_interval;
     self->usable = USABLE_REGISTERS & ~((uint32_t)self->is_traced << CONTEXT |
                                         (uint32_t)self->counts_down << COUNTDOWN);
+    self->is_draft = unit->warmth;
     self->is_cautious = unit->prototype->invalidations >= CAUTIOUS_AFTER_INVALIDATIONS;
     self->heap_is_stale = self->jumped_back = self->shapes_changed = false;
     return self;
@@ -61,7 +65,7 @@ static void gather_witnesses(Compiler *self, Value *base) {
     const Registers *saved = &self->jit->data->saved;
     int end = activation->base + (activation->prototype ? activation->prototype->frame_size : 0);
     end = state->at.open_top != DYNAMIC_TOP && state->at.open_top > end ? state->at.open_top : end;
-    for (int slot = 0; slot < MAX_SLOTS; slot++) {
+    for (int slot = 0; slot < MAX_SLOTS && slot < end + 2 * SCRATCH_SLOTS; slot++) {
         self->witnesses[slot] =
             slot < end ? slot_value(self->jit, &state->slots[slot], slot_address(base, slot))
                        : no_witness();
@@ -118,6 +122,10 @@ static bool compile_entry(Thread *thread) {
     Vm *vm = thread->vm;
     Prototype *prototype = frame_closure(thread->base)->prototype;
     const void **entry = vm->entry;
+    if ((uintptr_t)*entry < HOT + ENTRY_HITS && !vm->options.jit_eager) {
+        *entry = (const char *)*entry + 1;
+        return false;
+    }
     if (ROOT_BASE + prototype->frame_size + 2 * SCRATCH_SLOTS > MAX_SLOTS || !units_have_room(vm)) {
         *entry = NULL;
         return false;
@@ -381,19 +389,24 @@ static const void *extend(Vm *vm, Unit *unit, const Exit *exit) {
 
 const void *exit_reached(Vm *vm, const void *return_address) {
     const Jit *jit = vm->jit;
-    const Exit *exit;
+    Exit *exit;
     memcpy(&exit, return_address, sizeof(Exit *));
     Unit *unit =
         jit->memory
             .owners[((const uint8_t *)return_address - jit->memory.executable) / PAGE_OF_CODE];
     switch (exit->kind) {
     case EXIT_COMPILE:
+        return ++exit->hits < PATH_HITS && !vm->options.jit_eager ? leave(vm, unit, exit)
+                                                                  : extend(vm, unit, exit);
     case EXIT_DEFER:
         return extend(vm, unit, exit);
     case EXIT_ALLOCATION:
         return collect(vm, unit, exit);
     case EXIT_COUNTDOWN:
         jit->data->saved.of[COUNTDOWN] = 0;
+        return leave(vm, unit, exit);
+    case EXIT_PROMOTE:
+        unit_promote(vm, unit);
         return leave(vm, unit, exit);
     default:
         return leave(vm, unit, exit);

@@ -5,7 +5,7 @@
 #include "vm/runtime/table.h"
 #include "vm/trace/hooks.h"
 
-enum { MAX_INLINE_LINKS = 8, MAX_RESULT_TAGS = 3 };
+enum { MAX_INLINE_LINKS = 8 };
 
 // ---- Results ----
 
@@ -51,17 +51,18 @@ Outcome finish_with_found(Compiler *self, const Found *found, bool nil_is_final)
 
 Outcome translate_loaded(Compiler *self) {
     int result = scratch_slot(self);
-    if (self->returned_count < 0) {
+    if (self->returned_count < 0 && specializes_result(self)) {
         return defer(self);
     }
-    if (self->attempts < MAX_RESULT_TAGS && !is_oversized(self)) {
+    if (specializes_result(self)) {
         load_found(self, result, &(Found){.kind = FOUND_LOADED, .witness = self->returned}, 0);
         return finish_with_slot(self, result);
     }
     result = running(self)->opcode == OP_METHOD ? result : slot_of(self, running(self)->a);
     encode(self->code, STORE, RAX, payload_place(result));
     encode(self->code, STORE, RDX, tag_place(result));
-    define_in_memory(self, result, TAG_UNKNOWN, self->returned);
+    define_in_memory(self, result, TAG_UNKNOWN,
+                     self->returned_count < 0 ? no_witness() : self->returned);
     return running(self)->opcode == OP_METHOD ? finish_with_slot(self, result) : GO_ON;
 }
 

@@ -1,7 +1,7 @@
 // Returns, and what callers do with the results.
 #include "vm/jit/lookup.h"
 
-enum { OPEN = -1, MAX_RESULT_TAGS = 3, MAX_STATIC_RESULTS = 12 };
+enum { OPEN = -1, MAX_STATIC_RESULTS = 12 };
 
 // ---- From the unit's root ----
 
@@ -161,7 +161,7 @@ Outcome translate_returned(Compiler *self) {
         emit_immediate(code, CMP_32, in(RCX), count);
         fail_if(self, count == wanted ? IF_BELOW : IF_NOT_EQUAL);
     }
-    if (count > 0 && self->attempts < MAX_RESULT_TAGS && !is_oversized(self)) {
+    if (count > 0 && specializes_result(self)) {
         load_found(self, first, &(Found){.kind = FOUND_LOADED, .witness = self->returned}, 0);
     } else if (count > 0) {
         encode(code, STORE, RAX, payload_place(first));

@@ -5,6 +5,7 @@
 
 enum {
     MAX_PIECE_INSTRUCTIONS = 1000,
+    MAX_RESULT_TAGS = 3,
     // A unit may translate this many instructions, and so many more for each of its function's.
     BASIC_BUDGET = 3000,
     BUDGET_FACTOR = 12,
@@ -12,6 +13,10 @@ enum {
 
 bool is_oversized(const Compiler *self) {
     return self->unit->translated > BASIC_BUDGET + BUDGET_FACTOR * self->unit->prototype->code_size;
+}
+
+bool specializes_result(const Compiler *self) {
+    return self->attempts < MAX_RESULT_TAGS && !self->is_draft && !is_oversized(self);
 }
 
 void mark_code(Compiler *self, MarkKind kind) {
@@ -174,6 +179,10 @@ static Outcome arrive(Compiler *self) {
     unsigned marks = prototype->analysis->marks[pc - prototype->code];
     bool follows_call = pc > prototype->code && opcode_info[pc[-1].opcode].effects & CALLS;
     mark_code(self, MARK_PROGRAM);
+    if (self->is_draft && (self->jumped_back || pc == self->unit->prototype->code)) {
+        emit_immediate(self->code, SUB, constant_place(self->unit->warmth), 1);
+        emit_exit(self, IF_NEGATIVE, EXIT_PROMOTE);
+    }
     if ((marks & IS_MERGE || (follows_call && self->state.at.open_top == NO_OPEN_LIST)) &&
         join_version(self)) {
         return ENDED;

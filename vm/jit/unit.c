@@ -21,6 +21,11 @@ typedef struct ArenaBlock {
 } ArenaBlock;
 
 enum {
+    // A draft lasts for this many calls and loop rounds, and so many more for each instruction.
+    DRAFT_WARMTH = 4000,
+    DRAFT_WARMTH_FACTOR = 100,
+    EAGER_DRAFT_WARMTH = 6,
+    MAX_REPEAT_SEARCH = 16,
     FIRST_ARENA_SIZE = 2048,
     MAX_ARENA_SIZE = 16384,
     MAX_CONSTANTS = (DATA_SIZE - sizeof(Data)) / sizeof(Payload) - 65536,
@@ -40,6 +45,14 @@ Unit *unit_of(Vm *vm, Prototype *prototype) {
                        .extent = prototype->frame_size};
         jit->units = unit;
         unit_constant(jit, unit, object_value(prototype, TAG_PROTOTYPE));
+        if (!prototype->is_very_hot) {
+            uint64_t warmth =
+                vm->options.jit_eager
+                    ? EAGER_DRAFT_WARMTH
+                    : DRAFT_WARMTH + DRAFT_WARMTH_FACTOR * (uint64_t)prototype->code_size;
+            unit->warmth =
+                unit_constant(jit, unit, make_value((Payload){.bits = warmth}, TAG_POINTER));
+        }
     }
     return prototype->unit;
 }
@@ -104,12 +117,15 @@ static bool same_dependency(Dependency left, Dependency right) {
 }
 
 void unit_assumes(Jit *jit, Unit *unit, Dependency dependency) {
-    for (const Assumption *known = unit->assumptions; known; known = known->next_of_unit) {
-        if (same_dependency(known->dependency, dependency)) {
+    Assumption **bucket = bucket_of(jit, dependency);
+    // A repeat is harmless, so only the latest entries are searched for one.
+    const Assumption *known = *bucket;
+    for (int step = 0; known && step < MAX_REPEAT_SEARCH; step++, known = known->next) {
+        if (known->unit == unit && same_dependency(known->dependency, dependency)) {
             return;
         }
     }
-    Assumption **bucket = bucket_of(jit, dependency), *added = unit_allocate(unit, sizeof *added);
+    Assumption *added = unit_allocate(unit, sizeof *added);
     *added = (Assumption){dependency, unit, unit->assumptions, *bucket, bucket};
     if (added->next) {
         added->next->link = &added->next;
@@ -134,6 +150,14 @@ static void retire(Vm *vm, Unit *unit) {
         }
     }
     levels_disturb(vm);
+}
+
+void unit_promote(Vm *vm, Unit *unit) {
+    if (!unit->is_dead) {
+        report_invalidation(vm, unit, "it is hot enough for better code");
+        unit->prototype->is_very_hot = true;
+        retire(vm, unit);
+    }
 }
 
 static void break_unit(Vm *vm, Unit *unit, const char *reason) {

@@ -40,6 +40,7 @@ typedef struct Unit {
     struct Activation *root;
     size_t extent;        // The stack slots that its frames take, from the root's base.
     Address extent_check; // Just after that number in the prologue.
+    Constant warmth;      // A draft counts its calls and loop rounds down here.
     size_t translated;    // Instructions so far.
     LIST(Constant) constants;
     LIST(uint32_t) shapes;
@@ -107,6 +108,8 @@ void *unit_allocate(Unit *unit, size_t size);
 Constant unit_constant(Jit *jit, Unit *unit, Value value);
 // Keeps the shape's id from being used for another.
 void unit_uses_shape(Unit *unit, uint32_t shape);
+// Discards a draft, so that its function is compiled in earnest.
+void unit_promote(Vm *vm, Unit *unit);
 void unit_assumes(Jit *jit, Unit *unit, Dependency dependency);
 // Frees the dead units to which no native stack can return. No compiled code runs on this Level.
 void units_reclaim(Vm *vm);

@@ -4,7 +4,7 @@
 Outcome translate_move(Compiler *self) {
     int source = slot_of(self, running(self)->b);
     // What is passed on is likely to be used, and a known tag lets it travel in a register.
-    if (self->attempts == 0 && has_witness(self, source)) {
+    if (self->attempts == 0 && !self->is_draft && has_witness(self, source)) {
         TRY(know_tag(self, source));
     }
     define_copy(self, slot_of(self, running(self)->a), source);

@@ -35,6 +35,9 @@ static bool aliases_fit(const State *path, const State *version, int slot) {
     if (!version->slots[slot].identity && !is_private) {
         return true;
     }
+    if (!path->slots[slot].identity && !version->slots[slot].identity) {
+        return true;
+    }
     for (int other = 0; other < (int)(is_private ? path->end : version->end); other++) {
         bool on_path = are_aliases(path, slot, other),
              in_version = are_aliases(version, slot, other);
@@ -272,6 +275,18 @@ static void jump_to(Compiler *self, const Version *version, State *other) {
     emit_exit(self, ALWAYS, EXIT_INTERRUPT);
 }
 
+static void drop_lone_identities(State *state) {
+    uint64_t seen = 0, repeated = 0;
+    for (const Slot *slot = state->slots; slot < state->slots + state->end; slot++) {
+        uint64_t bit = (uint64_t)(slot->identity != 0) << slot->identity % 64;
+        repeated |= seen & bit;
+        seen |= bit;
+    }
+    for (Slot *slot = state->slots; slot < state->slots + state->end; slot++) {
+        slot->identity = repeated >> slot->identity % 64 & 1 ? slot->identity : 0;
+    }
+}
+
 static void start_version(Compiler *self, Version **list, bool is_loop, bool is_peeled) {
     Version *version = unit_allocate(self->unit, sizeof *version);
     if (is_loop) {
@@ -280,6 +295,7 @@ static void start_version(Compiler *self, Version **list, bool is_loop, bool is_
         self->state.at.peeled = is_peeled ? version : NULL;
         self->state.at.has_called = false;
     }
+    drop_lone_identities(&self->state);
     for (Slot *slot = self->state.slots; slot < self->state.slots + self->state.end; slot++) {
         slot->memory_tag = slot->memory_tag == slot->tag ? slot->tag : TAG_UNKNOWN;
     }
@@ -354,8 +370,8 @@ bool join_version(Compiler *self) {
             best_fit = fit;
         }
     }
-    bool may_peel =
-        is_loop && self->jumped_back && count < MAX_PEELED_VERSIONS && !is_oversized(self);
+    bool is_thrifty = self->is_draft || is_oversized(self);
+    bool may_peel = is_loop && self->jumped_back && count < MAX_PEELED_VERSIONS && !is_thrifty;
     bool peels = may_peel && (!best || (best_fit.lost_facts > 0 && !path->at.has_called &&
                                         peeled_count < MAX_GAINFUL_PEELS));
     if (best && !peels) {
@@ -363,7 +379,7 @@ bool join_version(Compiler *self) {
         return true;
     }
     if (count >= MAX_VERSIONS ||
-        (!peels && !similar && (kin_count >= MAX_TAG_VERSIONS || is_oversized(self)))) {
+        (!peels && !similar && (kin_count >= MAX_TAG_VERSIONS || is_thrifty))) {
         for (const Version *version = *list; version; version = version->next) {
             snapshot_unpack(version->snapshot, other);
             generalize(self, other, false);
