@@ -25,18 +25,21 @@ local program = [[
 
     local start = os.clock()
     collectgarbage "stop"
-    local live, young, lists = {}, {}, {}
+    local live, young, other, lists, spare = {}, {}, {}, {}, {}
     timed("realloc", 1, copy, live, LIVE, live)
     timed("realloc", -1, copy, live, LIVE, live)
     timed("alloc", 1, make, live, LIVE)
-    timed("alloc", -1, copy, young, YOUNG, live)
+    timed("realloc", 1, copy, young, YOUNG, live)
+    timed("realloc", 1, copy, other, YOUNG, live)
     for _ = 1, ROUNDS do
         spin(SPIN)
-        timed("alloc", -1, copy, young, YOUNG, live)
-        timed("alloc", 1, make, young, YOUNG)
+        timed("alloc", 1, function() for i = 1, LISTS do lists[i] = { nil, nil, nil, nil, nil, nil, nil, nil, nil } end end)
+        timed("realloc", -1, fill, lists)
         timed("alloc", 1, function() for i = 1, LISTS do lists[i] = {} end end)
         timed("realloc", 1, fill, lists)
-        timed("realloc", -1, fill, lists)
+        timed("alloc", -2, copy, spare, LISTS, {})
+        timed("alloc", 1, make, young, YOUNG)
+        timed("alloc", -1, copy, other, YOUNG, {})
         timed("minor", 1, collectgarbage, "step")
         timed("major", 1, collectgarbage)
     end
@@ -52,19 +55,36 @@ local mixes = {
 }
 local events = { alloc = "AllocNs", realloc = "ReallocNs", minor = "MinorNs", major = "MajorNs" }
 
+-- The median of each share over five runs.
+local function medians(measure)
+    local runs, shares = {}, { program = 100 }
+    for run = 1, 5 do runs[run] = measure() end
+    for kind in pairs(events) do
+        table.sort(runs, function(left, right) return left[kind] < right[kind] end)
+        shares[kind], shares.program = runs[3][kind], shares.program - runs[3][kind]
+    end
+    return shares
+end
+
 for name, sizes in pairs(mixes) do
     harness.test(name, function()
-        local sum = harness.trace("", program:gsub("%.%.%.", sizes, 1))
-        local worst, own = 0, { traced = 100, untraced = 100 }
-        local function compare(kind, traced, untraced)
-            print(("      %-8s traced %5.1f%%  untraced %5.1f%%"):format(kind, traced, untraced))
-            worst = math.max(worst, math.abs(traced - untraced))
-            own = { traced = own.traced - traced, untraced = own.untraced - untraced }
+        local traced = medians(function()
+            local sum, shares = harness.trace("", (program:gsub("%.%.%.", sizes, 1))), {}
+            for kind, event in pairs(events) do shares[kind] = sum:self(event) / sum:self "Ns" * 100 end
+            return shares
+        end)
+        local untraced = medians(function()
+            local shares = {}
+            for kind, share in harness.shell("quern-lua main.lua"):gmatch "(%a+)%s+(%S+)" do
+                shares[kind] = tonumber(share)
+            end
+            return shares
+        end)
+        local worst = 0
+        for _, kind in ipairs { "program", "alloc", "realloc", "minor", "major" } do
+            print(("      %-8s traced %5.1f%%  untraced %5.1f%%"):format(kind, traced[kind], untraced[kind]))
+            worst = math.max(worst, math.abs(traced[kind] - untraced[kind]))
         end
-        for kind, share in harness.shell("quern-lua main.lua | sort"):gmatch "(%a+)%s+(%S+)" do
-            compare(kind, sum:self(events[kind]) / sum:self("Ns") * 100, tonumber(share))
-        end
-        compare("program", own.traced, own.untraced)
         assert(worst <= 5, ("a share is off by %.1f points"):format(worst))
     end)
 end

@@ -324,6 +324,7 @@ Outcome translate_assign(Compiler *self) {
 }
 
 Outcome translate_set_list(Compiler *self) {
+    mark_code(self, MARK_ALLOCATION);
     Assembler *code = self->code;
     const Instruction *pc = running(self);
     int table = slot_of(self, pc->a), count;

@@ -103,6 +103,7 @@ static inline bool has_sparse_keys(const Table *table) {
 static NEVER_INLINE Table *append_slowly(Thread *thread, Table *table, Value value) {
     Store store = {table_value(table), integer_value((int64_t)table->array_length + 1), value};
     if (table->array_length == table->array_capacity) {
+        thread->vm->activity = ACTIVITY_REALLOC;
         if (table_abandon_array(thread, &store)) {
             return table_set(thread, store.table.as.table, store.key, store.value);
         }

@@ -1,7 +1,6 @@
 // Describes Lua and C functions to the tracer: names, and what each counter stands for.
 #include "vm/bytecode/analysis.h"
 #include "vm/debug/errors.h"
-#include "vm/debug/names.h"
 #include "vm/runtime/function.h"
 #include "vm/runtime/list.h"
 #include "vm/runtime/table.h"
@@ -213,16 +212,20 @@ static bool find_name(Vm *vm, const Native *native, char *name) {
            name_in(vm, vm->type_metatables[LUA_TSTRING], native, "string", ".", name);
 }
 
-static void invent_name(Thread *thread, const Native *native, const Dl_info *symbol, char *name) {
+// Not from the call: compiled code describes a function before it gets there.
+static void invent_name(Vm *vm, const Native *native, const Dl_info *symbol, char *name) {
     char creator[NAME_SIZE];
-    const Prototype *caller = frame_prototype(thread->base);
-    Name called = caller ? callee_name(thread->vm, caller, thread->pc) : (Name){NULL, NULL};
-    if (native->creator && find_name(thread->vm, native->creator, creator)) {
+    if (native->builtin == BUILTIN_IPAIRS_STEP) {
+        snprintf(name, NAME_SIZE, "ipairs (iterator)");
+    } else if (native->creator && find_name(vm, native->creator, creator)) {
         snprintf(name, NAME_SIZE, "%.400s (closure)", creator);
     } else if (symbol->dli_sname && symbol->dli_saddr == (void *)native->function) {
         snprintf(name, NAME_SIZE, "%s", symbol->dli_sname);
     } else {
-        snprintf(name, NAME_SIZE, "%s", called.kind ? called.text : "C function");
+        // `addr2line -f` turns the offset into a name.
+        snprintf(name, NAME_SIZE, "C function [%s+%#tx]",
+                 symbol->dli_fname ? basename(symbol->dli_fname) : "",
+                 (char *)native->function - (char *)symbol->dli_fbase);
     }
 }
 
@@ -244,7 +247,7 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native) {
     if (is_host) {
         strcpy(name, "(host)");
     } else if (!is_named) {
-        invent_name(thread, native, &symbol, name);
+        invent_name(vm, native, &symbol, name);
         traced->is_anonymous = true;
         shared->traced = traced;
     }
