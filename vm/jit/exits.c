@@ -249,7 +249,19 @@ Next left_entering(Vm *vm) {
 }
 
 Next left_returning(Vm *vm) {
-    take_results(vm, (Value *)vm->jit->data->saved.of[BASE]);
+    const Registers *saved = &vm->jit->data->saved;
+    Value *base = (Value *)saved->of[BASE], *first = base - HEADER_SLOTS;
+    Thread *thread = vm->running;
+    // A callback's one result needs no more than this.
+    if (level_ends_at(vm->level, thread, first) && (uint32_t)saved->of[RCX] == 1 &&
+        !thread->hook_mask) {
+        take_over_counting(vm);
+        frame_pop(thread, frame_header(base));
+        thread->top = first;
+        stack_push(thread, make_value((Payload){.bits = saved->of[RAX]}, (uint32_t)saved->of[RDX]));
+        return (Next){NULL, STEP_DONE};
+    }
+    take_results(vm, base);
     return carry_on(vm, STEP_RETURN);
 }
 

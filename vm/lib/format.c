@@ -48,29 +48,28 @@ static unsigned flag_of(char byte) {
     }
 }
 
-ALWAYS_INLINE Specifier read_specifier(Thread *thread, const char *text) {
-    Specifier specifier = {.text = text, .letter = *text};
+ALWAYS_INLINE void read_specifier(Thread *thread, Specifier *specifier, const char *text) {
+    *specifier = (Specifier){.text = text, .letter = *text};
     if (LIKELY(*text > '9')) {
-        return specifier;
+        return;
     }
     const char *next = text;
     for (; flag_of(*next) != 0; next++) {
-        specifier.flags |= flag_of(*next);
+        specifier->flags |= flag_of(*next);
     }
-    next = read_two_digits(next, &specifier.width);
+    next = read_two_digits(next, &specifier->width);
     if (*next == '.') {
-        specifier.flags |= HAS_PRECISION;
-        next = read_two_digits(next + 1, &specifier.precision);
+        specifier->flags |= HAS_PRECISION;
+        next = read_two_digits(next + 1, &specifier->precision);
     }
     for (; flag_of(*next) != 0 || is_digit(*next) || *next == '.'; next++) {
-        specifier.flags |= MALFORMED;
+        specifier->flags |= MALFORMED;
     }
-    specifier.length = (size_t)(next - text);
-    specifier.letter = *next;
-    if (specifier.length + 1 >= MAX_SPECIFIER) {
+    specifier->length = (size_t)(next - text);
+    specifier->letter = *next;
+    if (specifier->length + 1 >= MAX_SPECIFIER) {
         library_error(thread, "invalid format (too long)");
     }
-    return specifier;
 }
 
 static _Noreturn void refuse(Thread *thread, const char *message, const Specifier *specifier) {
@@ -378,7 +377,8 @@ int string_format(lua_State *thread) {
         } else {
             position++;
             check_argument(thread, position <= argument_count(thread), position, "no value");
-            Specifier specifier = read_specifier(thread, next + 1);
+            Specifier specifier;
+            read_specifier(thread, &specifier, next + 1);
             add_conversion(&buffer, &specifier, position);
             next += specifier.length + 2;
         }

@@ -79,7 +79,8 @@ void argument_type_error(Thread *thread, int position, const char *expected) {
 String *convert_for_display(Thread *thread, int position) {
     Vm *vm = thread->vm;
     Value value = argument(thread, position);
-    if (value.tag == TAG_STRING && is_nil(metamethod_of(vm, value, META_TOSTRING))) {
+    if (value.tag == TAG_STRING &&
+        is_nil(metatable_lookup(vm, vm->type_metatables[LUA_TSTRING], META_TOSTRING))) {
         return value.as.string;
     }
     if (value.tag > TAG_FLOAT || vm->type_metatables[tag_type(value.tag)]) {

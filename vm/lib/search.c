@@ -159,8 +159,9 @@ static void add_template(Buffer *buffer, const String *template, const Pattern *
 // Pushes what the table or function gives for the match. True if Lua code may have run.
 static bool push_replacement(Thread *thread, const Pattern *pattern, const Match *match) {
     if (!argument_is(thread, GSUB_REPLACEMENT, TAG_TABLE)) {
-        stack_push(thread, argument(thread, GSUB_REPLACEMENT));
-        call_function(thread, push_captures(pattern, match), 1, 0, NULL);
+        callback_begin(thread, argument(thread, GSUB_REPLACEMENT));
+        int count = push_captures(pattern, match); // It may move the stack.
+        stack_push(thread, call_back(thread, thread->top - count - HEADER_SLOTS));
         return true;
     }
     Value key = capture_value(pattern, match, 0);

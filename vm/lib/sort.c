@@ -146,11 +146,10 @@ ALWAYS_INLINE bool slot_precedes(Thread *thread, int first, int second) {
         return is_number(left) && is_number(right) ? numbers_less(left, right)
                                                    : operate_compare(thread, LUA_OPLT, left, right);
     }
-    stack_push(thread, order);
+    Value *call = callback_begin(thread, order);
     stack_push(thread, left);
     stack_push(thread, right);
-    call_function(thread, 2, 1, 0, NULL);
-    return is_truthy(api_pop(thread));
+    return is_truthy(call_back(thread, call));
 }
 
 // True if the two had to change places.

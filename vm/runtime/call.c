@@ -11,7 +11,7 @@
 
 // ---- The driver ----
 
-static void update_limits(Vm *vm) {
+ALWAYS_INLINE void update_limits(Vm *vm) {
     vm->heat_limit = !vm->jit ? UINT64_MAX : vm->options.jit_eager ? 0 : HOT;
     const Level *level = vm->level;
     vm->native_limit = level && !level->disturbed ? level->native_limit : UINTPTR_MAX;
@@ -71,7 +71,8 @@ static NEVER_INLINE void drive(Vm *vm, Step step) {
     }
 }
 
-void level_begin(Level *level, Thread *thread, LevelKind kind, const Value *entry) {
+inline __attribute__((always_inline)) void level_begin(Level *level, Thread *thread, LevelKind kind,
+                                                       const Value *entry) {
     Vm *vm = thread->vm;
     level->outer = vm->level;
     level->interrupted = vm->running;
@@ -89,7 +90,7 @@ void level_begin(Level *level, Thread *thread, LevelKind kind, const Value *entr
     vm_switch_to(vm, thread);
 }
 
-void level_end(Level *level) {
+inline __attribute__((always_inline)) void level_end(Level *level) {
     Vm *vm = level->thread->vm;
     level->thread->unyieldable = level->unyieldable;
     vm->c_depth = level->c_depth - 1;
@@ -194,8 +195,51 @@ ALWAYS_INLINE Continuation prepare_continuation(Thread *thread, Continuation con
     return continuation;
 }
 
+// As start_call() and the steps after it, but in one go for a function that is compiled.
+static NEVER_INLINE Step start_callback(Thread *thread, Value *slot) {
+    Vm *vm = thread->vm;
+    Prototype *prototype = slot->tag == TAG_CLOSURE ? slot->as.closure->prototype : NULL;
+    if (!prototype || prototype->heat < vm->heat_limit || thread->hook_mask || vm->interrupted ||
+        thread->stack_limit - thread->top < (ptrdiff_t)frame_demand(prototype)) {
+        return start_call(thread, 0);
+    }
+    check_c_depth(thread);
+    Value *base = slot + HEADER_SLOTS;
+    FrameHeader *link = frame_header(base);
+    frame_link_call(base, thread->base, thread->pc);
+    link->kind = FRAME_FROM_C;
+    link->flags = (uint8_t)hook_flag(thread);
+    link->caller_context = vm->context;
+    if (UNLIKELY(vm->tracing)) {
+        trace_call(thread, link->function, link, false);
+    }
+    thread->base = frame_arrange(base, thread->top, prototype);
+    thread->pc = prototype->code;
+    vm->entry = &prototype->start;
+    return jit_run(thread);
+}
+
+Value call_back(Thread *thread, Value *slot) {
+    Level level;
+    level_begin(&level, thread, LEVEL_CALL, slot);
+    thread->unyieldable++;
+    Step step = _setjmp(level.jump) == 0 ? start_callback(thread, slot) : level_recover(&level);
+    if (step != STEP_DONE) {
+        drive(thread->vm, step);
+    }
+    level_end(&level);
+    Value *results = thread->stack + level.entry;
+    Value result = thread->top > results ? value_load(results) : nil_value();
+    thread->top = results;
+    return result;
+}
+
 void call_function(Thread *thread, int argument_count, int wanted, lua_KContext context,
                    lua_KFunction continuation) {
+    if (wanted == 1 && !continuation) {
+        stack_push(thread, call_back(thread, call_arrange(thread, (size_t)argument_count)));
+        return;
+    }
     Continuation after =
         prepare_continuation(thread, (Continuation){continuation, context, 0, wanted, false});
     run_call(thread, call_arrange(thread, (size_t)argument_count), after, 0);

@@ -11,6 +11,15 @@ int call_protected(Thread *thread, int argument_count, int wanted, const Value *
 // The same for the runtime's own calls, which no yield may cross; `flags` mark the frame.
 int call_protected_flagged(Thread *thread, int argument_count, int wanted, unsigned flags);
 
+// The quickest call, for one result: callback_begin(), push the arguments, call_back(). No yield
+// may cross it. It pops all that was pushed.
+static inline Value *callback_begin(Thread *thread, Value function) {
+    stack_push(thread, function);
+    stack_push(thread, nil_value());
+    return thread->top - 2;
+}
+Value call_back(Thread *thread, Value *slot);
+
 // Runs `body` in the current C frame, and catches what it raises without calling a message
 // handler. After an error the top is where it was, plus the error value. `body` calls no Lua code.
 int run_protected(Thread *thread, void (*body)(Thread *thread, void *data), void *data);

@@ -77,22 +77,12 @@ Value *call_arrange(Thread *thread, size_t count) {
     return slot;
 }
 
-// Gives up the running frame, whose header is `link`.
-ALWAYS_INLINE void pop_frame(Thread *thread, FrameHeader *link) {
-    Vm *vm = thread->vm;
-    thread->base = frame_below((Value *)(link + 1));
-    thread->pc = link->caller_pc;
-    if (UNLIKELY(vm->tracing)) {
-        trace_return(thread, link);
-    }
-}
-
 // A call that finds no room fails in the caller, as if it had never begun.
 static NEVER_INLINE void make_room_for_call(Thread *thread, size_t count) {
     if (!stack_try_grow(thread, count)) {
         FrameHeader *link = frame_header(thread->base);
         size_t missing = count + (size_t)(thread->top - (Value *)link);
-        pop_frame(thread, link);
+        frame_pop(thread, link);
         thread->top = (Value *)link;
         stack_overflow(thread, missing);
     }
@@ -151,9 +141,7 @@ static Step return_to_call(Thread *thread, Value *results) {
 }
 
 static Step return_to_c(Thread *thread, Value *results) {
-    const Level *level = thread->vm->level;
-    if (LIKELY(level->thread == thread && level->kind == LEVEL_CALL &&
-               thread->stack + level->entry == results)) {
+    if (LIKELY(level_ends_at(thread->vm->level, thread, results))) {
         return STEP_DONE;
     }
     // A yield has discarded the caller's C frame.
@@ -169,7 +157,7 @@ Step frame_return(Thread *thread, const Value *results, size_t count) {
     FrameHeader *link = frame_header(frame_origin(thread->base));
     FrameKind kind = link->kind;
     unsigned pending = link->pending;
-    pop_frame(thread, link);
+    frame_pop(thread, link);
     Value *first = (Value *)link;
     for (size_t i = 0; i < count; i++) {
         value_copy(&first[i], &results[i]);

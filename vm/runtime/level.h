@@ -5,6 +5,7 @@
 #pragma once
 
 #include "vm/runtime/step.h"
+#include "vm/trace/hooks.h"
 
 #include <setjmp.h>
 
@@ -31,6 +32,22 @@ typedef struct Level {
 static inline void vm_switch_to(Vm *vm, Thread *thread) {
     vm->running = thread;
     vm->stack_limit = thread->stack_limit;
+}
+
+// Whether the level's call has the frame whose header lies at `link`.
+static inline bool level_ends_at(const Level *level, const Thread *thread, const Value *link) {
+    return thread->stack + level->entry == link && level->thread == thread &&
+           level->kind == LEVEL_CALL;
+}
+
+// Gives up the running frame, whose header is `link`.
+ALWAYS_INLINE void frame_pop(Thread *thread, FrameHeader *link) {
+    Vm *vm = thread->vm;
+    thread->base = frame_below((Value *)(link + 1));
+    thread->pc = link->caller_pc;
+    if (UNLIKELY(vm->tracing)) {
+        trace_return(thread, link);
+    }
 }
 
 // Makes `thread` the running one until level_end().

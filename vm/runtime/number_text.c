@@ -1,12 +1,13 @@
 // Numbers to and from text. Ordinary ones take exact shortcuts; the C library does the rest.
 #include "vm/runtime/number.h"
 
+#include <endian.h>
 #include <langinfo.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FLOAT_DIGITS = 14, MAX_INTEGER_DIGITS = 20, MAX_EXACT_POWER = 22 };
+enum { FLOAT_DIGITS = 14, MAX_EXACT_POWER = 22 };
 
 // All are exact.
 static const double powers_of_ten[MAX_EXACT_POWER + 1] = {
@@ -19,28 +20,29 @@ static char decimal_point(void) {
 
 // ---- Writing ----
 
-// Writes backwards from `end`, and returns the first digit.
-static char *write_digits(char *end, uint64_t number) {
-    static const char pairs[] = "0001020304050607080910111213141516171819"
-                                "2021222324252627282930313233343536373839"
-                                "4041424344454647484950515253545556575859"
-                                "6061626364656667686970717273747576777879"
-                                "8081828384858687888990919293949596979899";
-    for (; number >= 100; number /= 100) {
-        end -= 2;
-        memcpy(end, pairs + number % 100 * 2, 2);
-    }
-    memcpy(end - 2, pairs + number * 2, 2);
-    return end - 1 - (number >= 10);
+// The eight digits of a number below 10^8, one in each byte, the first in the lowest. Each round
+// halves every field at once, dividing by a multiplication.
+static inline uint64_t spread_digits(uint64_t number) {
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007fu;
+    uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = pairs * 103 >> 10 & 0x000f000f000f000fu;
+    return tens | (pairs - 10 * tens) << 8;
 }
 
-// Writes MAX_INTEGER_DIGITS bytes whatever the length, because a fixed size copies faster.
-static char *write_unsigned(char *text, uint64_t number) {
-    char digits[2 * MAX_INTEGER_DIGITS];
-    char *end = digits + MAX_INTEGER_DIGITS;
-    const char *start = write_digits(end, number);
-    memcpy(text, start, MAX_INTEGER_DIGITS);
-    return text + (end - start);
+// Writes whole words, so up to seven bytes past the digits: readers of words then need not wait.
+static inline char *write_unsigned(char *text, uint64_t number) {
+    enum { WORD_LIMIT = 100000000 };
+    uint64_t digits = spread_digits(number % WORD_LIMIT);
+    unsigned zeros = 0;
+    if (number >= WORD_LIMIT) {
+        text = write_unsigned(text, number / WORD_LIMIT);
+    } else {
+        zeros = (unsigned)__builtin_ctzll(digits | (uint64_t)1 << 56) / 8;
+    }
+    digits = htole64((digits | 0x3030303030303030u) >> zeros * 8);
+    memcpy(text, &digits, sizeof digits);
+    return text + sizeof digits - zeros;
 }
 
 // magnitude * 10^power, rounded to the nearest integer and to even on a tie, as printf rounds.
@@ -71,15 +73,12 @@ static char *write_fraction(char *text, double magnitude) {
     for (; decimals > 1 && scaled % 10 == 0; decimals--) {
         scaled /= 10;
     }
-    char digits[MAX_INTEGER_DIGITS];
-    char *end = digits + sizeof digits;
-    char *start = write_digits(end, scaled);
-    while (end - start <= decimals) {
-        *--start = '0';
-    }
-    text = mempcpy(text, start, (size_t)(end - start - decimals));
-    *text++ = decimal_point();
-    return mempcpy(text, end - decimals, (size_t)decimals);
+    // The fraction is written after a leading 1, which keeps its zeros and then becomes the point.
+    uint64_t unit = (uint64_t)powers_of_ten[decimals];
+    char *point = write_unsigned(text, scaled / unit);
+    char *end = write_unsigned(point, unit + scaled % unit);
+    *point = decimal_point();
+    return end;
 }
 
 static char *write_float(char *text, double number) {

@@ -163,7 +163,7 @@ static NEVER_INLINE String *join_long(Thread *thread, Value *first, const Value 
     String *joined = string_new_long(thread, length);
     char *next = joined->bytes;
     for (const Value *part = first; part < end; part++) {
-        next = mempcpy(next, part->as.string->bytes, part->as.string->length);
+        next = copy_bytes(next, part->as.string->bytes, part->as.string->length);
     }
     return joined;
 }
@@ -173,12 +173,21 @@ static String *join(Thread *thread, Value *first, const Value *end) {
                    "what does not fit is a long string");
     char buffer[CONCAT_BUFFER_SIZE + NUMBER_TEXT_SIZE];
     size_t length = 0;
+    bool has_numbers = false;
+    for (const Value *part = first; part < end; part++) {
+        has_numbers |= part->tag != TAG_STRING;
+        length += part->tag == TAG_STRING ? part->as.string->length : 0;
+    }
+    if (length > SHORT_STRING_LIMIT && !has_numbers) {
+        return join_long(thread, first, end);
+    }
+    length = 0;
     for (const Value *part = first; part < end; part++) {
         if (part->tag != TAG_STRING) {
             length += number_to_text(value_load(part), buffer + length);
         } else if ((length += part->as.string->length) <= CONCAT_BUFFER_SIZE) {
             const String *string = part->as.string;
-            memcpy(buffer + length - string->length, string->bytes, string->length);
+            copy_bytes(buffer + length - string->length, string->bytes, string->length);
         }
         if (length > CONCAT_BUFFER_SIZE) {
             return join_long(thread, first, end);
