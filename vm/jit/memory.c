@@ -1,5 +1,7 @@
 #include "vm/jit/memory.h"
 
+#include "vm/jit/record.h"
+
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -178,6 +180,7 @@ void stream_extend(CodeMemory *memory, Stream *stream) {
         take_run(memory, stream->is_cold, order < RUN_ORDERS ? (Address)order : RUN_ORDERS - 1);
     LIST_PUSH(stream->runs, run);
     set_owner(memory, run, stream->owner);
+    record_name_run(memory, stream, run);
     if (run_start(run) != stream->end) {
         stream->next = run_start(run);
     }
