@@ -132,8 +132,8 @@ static void describe_link(const void *context, const PictureLink *link, Id calle
         }
     }
     if (calls) {
-        fprintf(look->lines, LABEL_INDENT "%s%s calls<br align=\"left\"/>", calls > 0 ? "+" : "",
-                format_brief(calls, false).text);
+        fprintf(look->lines, LABEL_INDENT "%s%s call%s<br align=\"left\"/>", calls > 0 ? "+" : "",
+                format_brief(calls, false).text, cost_magnitude(calls) == 1 ? "" : "s");
     }
 }
 

@@ -5,6 +5,7 @@
 #include <graphviz/gvc.h>
 #include <math.h>
 
+enum { BOXES_PER_ROW = 8, MOST_ROWS = 4, LONE_BOXES_PER_ROW = 4 };
 enum { NAME_WIDTH = 40, CONTEXT_WIDTH = 32, LEGEND_WIDTH = 80 };
 
 // Lines of one cell stand too close for an underscore to show.
@@ -67,8 +68,8 @@ static void write_heading(FILE *label, const ModelFunction *function, double siz
             size);
     write_shortened(label, name, own, NAME_WIDTH);
     fputs("</b></font>", label);
-    const char *place = name_of_path(function->file);
-    place = *place ? place : name_of_path(function->object);
+    const char *place = name_of_path(function->file), *object = name_of_path(function->object);
+    place = *place ? place : object;
     if (name[own] == '\'') {
         fputs(NEXT_ROW "<font color=\"#666666\" point-size=\"9\">from ", label);
         write_shortened(label, name + own + 1, name_without_context(name + own + 1), CONTEXT_WIDTH);
@@ -76,6 +77,10 @@ static void write_heading(FILE *label, const ModelFunction *function, double siz
     } else if (*place && (is_shared || strncmp(name, "0x", 2) == 0)) {
         fputs(NEXT_ROW "<font color=\"#666666\" point-size=\"9\">", label);
         write_shortened(label, place, strlen(place), CONTEXT_WIDTH);
+        if (is_shared && *object && place != object) {
+            fputs(" · ", label);
+            write_shortened(label, object, strlen(object), CONTEXT_WIDTH);
+        }
         fputs("</font>", label);
     }
 }
@@ -146,6 +151,35 @@ static void add_link(Agraph_t *graph, Agnode_t **nodes, const Picture *picture,
     if (back) {
         set(edge, "dir", "back");
     }
+}
+
+// Dot puts all callees of a function, and all functions that have no links, in one row. This
+// breaks such rows up, since a picture many screens wide is not read.
+static void narrow_rows(Agraph_t *graph, const Analysis *analysis, const Picture *picture,
+                        Agnode_t **nodes) {
+    size_t count = picture->functions.count;
+    Cost *costs = export_zeroed(count, sizeof *costs);
+    IdList lone = {0};
+    for (Id node = 0; node < count; node++) {
+        costs[node] = analysis->self[picture->functions.items[node]];
+        if (!agfstedge(graph, nodes[node])) {
+            VECTOR_PUSH(lone, node);
+        }
+        int rows = (agdegree(graph, nodes[node], false, true) + BOXES_PER_ROW - 1) / BOXES_PER_ROW,
+            place = 0;
+        for (Agedge_t *edge = agfstout(graph, nodes[node]); rows > 1 && edge;
+             edge = agnxtout(graph, edge)) {
+            set_number(edge, "minlen", 1 + place++ % (rows < MOST_ROWS ? rows : MOST_ROWS));
+        }
+    }
+    sort_ids_by_cost(lone.items, lone.count, costs);
+    for (size_t i = LONE_BOXES_PER_ROW; i < lone.count; i++) {
+        set(agedge(graph, nodes[lone.items[i - LONE_BOXES_PER_ROW]], nodes[lone.items[i]], NULL,
+                   true),
+            "style", "invis");
+    }
+    free(lone.items);
+    free(costs);
 }
 
 static void add_legend(Agraph_t *graph, const Analysis *analysis, const Picture *picture,
@@ -272,6 +306,7 @@ bool draw_picture(const Analysis *analysis, const PictureOptions *options,
         for (size_t i = 0; i < picture.links.count; i++) {
             add_link(graph, nodes, &picture, style, &picture.links.items[i]);
         }
+        narrow_rows(graph, analysis, &picture, nodes);
         add_legend(graph, analysis, &picture, style);
         done = render(graph, format, stream, failure);
         agclose(graph);

@@ -20,7 +20,7 @@ static const Round rounds[] = {
     {NAME_EXACT, PLACE_LAST_PARTS, false, false},  {NAME_EXACT, PLACE_FILE, false, false},
     {NAME_EXACT, PLACE_OBJECT, false, false},      {NAME_ACROSS_BUILDS, PLACE_FILE, false, true},
     {NAME_ACROSS_BUILDS, PLACE_FILE, true, true},  {NAME_EXACT, PLACE_ANY, false, false},
-    {NAME_ACROSS_BUILDS, PLACE_ANY, false, false},
+    {NAME_ACROSS_BUILDS, PLACE_ANY, false, false}, {NAME_ACROSS_BUILDS, PLACE_ANY, true, true},
 };
 
 typedef struct {
@@ -39,6 +39,13 @@ static bool find_key(const Round *round, const Analysis *analysis, Id id, uint64
     char *name = round->name == NAME_EXACT        ? NULL
                  : round->name == NAME_WITH_LINES ? name_without_lines(function->name)
                                                   : name_across_builds(function->name);
+    // A name may hold its own file's, as "main chunk [old.lua]" does.
+    const char *file = name_of_path(function->file);
+    char *mention =
+        round->name == NAME_ACROSS_BUILDS && strchr(file, '.') ? strstr(name, file) : NULL;
+    if (mention) {
+        memmove(mention, mention + strlen(file), strlen(mention + strlen(file)) + 1);
+    }
     bool takes_part = round->name != NAME_WITH_LINES || strcmp(name, function->name) != 0;
     *key =
         add_text(round->by_calls ? (uint64_t)analysis->calls[id] : 0, name ? name : function->name);

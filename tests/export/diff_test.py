@@ -27,9 +27,11 @@ class Diff(CommandTest):
 
     def test_moved_lines_clones_and_hashes_match(self):
         old = {"a|x/m.py|run:10": 1, "a|x/m.py|run:12": 20, "f.isra.0": 300, "g(int) [clone .cold]": 4000,
-               "m::f::h0123456789abcdef": 50000, "a|one.c|moved": 600000, "step [a.lua:9]": 7}
+               "m::f::h0123456789abcdef": 50000, "a|one.c|moved": 600000, "step [a.lua:9]": 7,
+               "|old.lua|main chunk [old.lua]": 80}
         new = {"b|y/m.py|run:12": 1, "b|y/m.py|run:14": 20, "f.constprop.1": 300, "g(int)": 4000,
-               "m::f::hfedcba9876543210": 50000, "b|two.c|moved": 600000, "step [a.lua:11]": 7}
+               "m::f::hfedcba9876543210": 50000, "b|two.c|moved": 600000, "step [a.lua:11]": 7,
+               "|new.lua|main chunk [new.lua]": 80}
         rows = self.changes(leaves(old), leaves(new))["functions"]
         self.assertEqual([(f["self_change"], f["note"]) for f in rows], [(0, "")] * len(old))
 
