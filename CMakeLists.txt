@@ -5,11 +5,9 @@ project(Quern VERSION 0.1.0 LANGUAGES C ASM
 include(cmake/Options.cmake)
 find_package(PkgConfig REQUIRED)
 
-foreach(part tracer export vm)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(tracer)
+add_subdirectory(export)
+add_subdirectory(vm)
 add_subdirectory(cli)
 include(cmake/Install.cmake)
 
