@@ -298,7 +298,11 @@ static Step assign_plainly(Thread *thread, const Value *object, const Value *key
         !is_nil(metatable_lookup(thread->vm, table->metatable, META_NEWINDEX))) {
         return slow_assign(thread);
     }
-    table_set(thread, table, value_load(key), value_load(value));
+    if (key->tag == TAG_INTEGER && key->as.bits - 1 == table->array_length && !is_nil(*value)) {
+        table_append(thread, table, value_load(value));
+    } else {
+        table_set(thread, table, value_load(key), value_load(value));
+    }
     return STEP_NEXT;
 }
 

@@ -100,7 +100,7 @@ static inline bool has_sparse_keys(const Table *table) {
     return table->shape == SHAPE_DICTIONARY && table->dictionary->integer_keys;
 }
 
-static NEVER_INLINE Table *append_slowly(Thread *thread, Table *table, Value value) {
+NEVER_INLINE Table *table_append(Thread *thread, Table *table, Value value) {
     Store store = {table_value(table), integer_value((int64_t)table->array_length + 1), value};
     if (table->array_length == table->array_capacity) {
         thread->vm->activity = ACTIVITY_REALLOC;
@@ -109,8 +109,10 @@ static NEVER_INLINE Table *append_slowly(Thread *thread, Table *table, Value val
         }
         table_grow_array(thread, &store, (size_t)table->array_length + 1);
         table = store.table.as.table;
+        thread->vm->activity = ACTIVITY_REALLOC; // The store is the first to touch the new memory.
     }
     table_store_element(thread->vm, table, table->array_length++, store.value);
+    thread->vm->activity = ACTIVITY_PROGRAM;
     if (has_sparse_keys(table)) {
         Entry *deleted = dictionary_find_integer(table->dictionary, table->array_length);
         if (deleted) {
@@ -139,7 +141,7 @@ Table *table_set_integer(Thread *thread, Table *table, int64_t key, Value value)
             return table;
         }
         if (index == table->array_length) {
-            return append_slowly(thread, table, value);
+            return table_append(thread, table, value);
         }
     }
     Entry *entry =

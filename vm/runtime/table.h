@@ -54,6 +54,8 @@ static inline Value table_get_integer(const Table *table, int64_t key) {
 // These collect, and return where the table is afterwards. A nil or NaN key raises.
 Table *table_set(Thread *thread, Table *table, Value key, Value value);
 Table *table_set_integer(Thread *thread, Table *table, int64_t key, Value value);
+// The same for a value other than nil, just past the array part.
+Table *table_append(Thread *thread, Table *table, Value value);
 // The key is a short string that names a field, not a key of a map.
 Table *table_set_field(Thread *thread, Table *table, String *key, Value value);
 // Sets the keys offset + 1 ... offset + count. `values` lie on the thread's stack.
