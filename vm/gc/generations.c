@@ -94,7 +94,8 @@ static void collect_fully(Thread *thread) {
 static PauseKind collect(Thread *thread, size_t size) {
     Vm *vm = thread->vm;
     Heap *heap = vm->heap;
-    uint64_t work = heap->counters.work;
+    // Sweeping young strings costs the same however large the nursery is, so it is left out.
+    uint64_t work = heap->counters.work + heap->young_fixed.count * sizeof(Object *);
     bool was_full = young_bytes(vm) > heap->allowance / 2;
     collect_minor(thread, !heap->stopped);
     if (was_full && !vm->options.gc_nursery) {
