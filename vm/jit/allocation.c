@@ -14,9 +14,15 @@ static Register allocate(Compiler *self, size_t size) {
     Register object = take_register(self, false);
     mark_code(self, MARK_ALLOCATION);
     Address retry = here(code);
-    encode(code, LOAD, object, FIELD(VM, Vm, nursery.top));
-    encode(code, LEA, RAX, at(object, (ptrdiff_t)size));
-    encode(code, CMP, RAX, FIELD(VM, Vm, nursery.limit));
+    if (self->jit->memory.is_observed) {
+        emit_constant(code, RAX, size);
+        emit_call(code, self->jit->stubs.allocate);
+        emit_move(code, object, RCX);
+    } else {
+        encode(code, LOAD, object, FIELD(VM, Vm, nursery.top));
+        encode(code, LEA, RAX, at(object, (ptrdiff_t)size));
+        encode(code, CMP, RAX, FIELD(VM, Vm, nursery.limit));
+    }
     Exit *exit = emit_exit(self, IF_ABOVE, EXIT_ALLOCATION);
     exit->retry = retry;
     exit->size = (uint16_t)size;

@@ -137,6 +137,9 @@ Outcome translate_vararg(Compiler *self) {
 static bool is_worth_inlining(const Compiler *self, const Prototype *callee) {
     const Activation *activation = self->state.at.activation;
     unsigned repeats = 0;
+    if (self->jit->memory.is_observed) {
+        return false; // A profiler is to see every call.
+    }
     for (const Activation *outer = activation; outer; outer = outer->parent) {
         repeats += outer->prototype == callee;
     }
@@ -286,6 +289,13 @@ static Outcome tail_call_from_root(Compiler *self, int function, int count) {
         at(BASE, (ptrdiff_t)offsetof(FrameHeader, flags) - (ptrdiff_t)sizeof(FrameHeader)),
         FRAME_TAIL_CALLED);
     emit_constant(self->code, RCX, (uint64_t)count);
+    if (self->jit->memory.is_observed) {
+        // A profiler's own stack would grow with each jump. The native one is discarded when full.
+        emit_unary(self->code, CALL, FIELD(RAX, Prototype, entry));
+        emit_pop(self->code, RSI);
+        emit_return(self->code);
+        return ENDED;
+    }
     emit_pop(self->code, RDX);
     emit_unary(self->code, JUMP, FIELD(RAX, Prototype, entry));
     return ENDED;

@@ -355,7 +355,7 @@ static const void *collect(Vm *vm, Unit *unit, const Exit *exit) {
     const State *state = unpack_exit(vm, unit, exit);
     write_frames(vm, state, (Value *)saved->of[BASE]);
     vm->activity = ACTIVITY_ALLOC;
-    gc_make_room(thread, exit->size, NULL, 0);
+    vm->nursery.top = gc_alloc(thread, exit->size); // The code takes it again.
     vm->activity = ACTIVITY_PROGRAM;
     if (vm->level->disturbed) {
         return leave_with(vm, STEP_REDO);

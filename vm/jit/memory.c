@@ -10,6 +10,7 @@
 
 enum {
     HALF_SIZE = CODE_SIZE / 2,
+    SYSTEM_PAGE = 4096,
     ROOM_FOR_A_PIECE = 4 * 1024 * 1024,
     OWNERS_SIZE = CODE_SIZE / PAGE_OF_CODE * sizeof(void *),
     REGION_SIZE = CODE_SIZE + DATA_SIZE + OWNERS_SIZE,
@@ -19,8 +20,10 @@ enum {
 
 // Memory that can be mapped twice. Valgrind can only do that with a file; elsewhere a file would
 // count against the limit on the size of files.
-static uint8_t *map_twice(uint8_t *executable, bool needs_file) {
-    int file = needs_file ? memfd_create("quern-jit", MFD_CLOEXEC) : -1;
+static uint8_t *map_twice(CodeMemory *memory) {
+    uint8_t *executable = memory->executable;
+    bool needs_file = memory->is_observed;
+    int file = memory->file = needs_file ? memfd_create("quern-jit", MFD_CLOEXEC) : -1;
     uint8_t *writable = MAP_FAILED;
     if (!needs_file || ftruncate(file, CODE_SIZE) == 0) {
         writable = mmap(NULL, CODE_SIZE, PROT_READ | PROT_WRITE,
@@ -32,13 +35,28 @@ static uint8_t *map_twice(uint8_t *executable, bool needs_file) {
                     : mremap(writable, 0, CODE_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, executable)) !=
             MAP_FAILED &&
         mprotect(executable, CODE_SIZE, PROT_READ | PROT_EXEC) == 0;
-    if (needs_file) {
+    if (!is_mapped && needs_file) {
         close(file);
     }
     if (!is_mapped && writable != MAP_FAILED) {
         munmap(writable, CODE_SIZE);
     }
     return is_mapped ? writable : NULL;
+}
+
+static void unmap_writable(const CodeMemory *memory) {
+    munmap(memory->writable, CODE_SIZE);
+    if (memory->is_observed) {
+        close(memory->file);
+    }
+}
+
+void code_memory_map_again(const CodeMemory *memory, Address start, size_t size) {
+    void *code = mmap(memory->executable + start, size, PROT_READ | PROT_EXEC,
+                      MAP_SHARED | MAP_FIXED, memory->file, start);
+    void *alias = mmap(memory->writable + start, size, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_FIXED, memory->file, start);
+    must_have(alias == MAP_FAILED || code == MAP_FAILED ? NULL : code);
 }
 
 // ---- Forks: shared memory would stay shared, so a child gets a copy ----
@@ -72,8 +90,8 @@ static void after_fork(void) {
 
 static void in_child(void) {
     for (CodeMemory *memory = all_open; memory; memory = memory->next) {
-        munmap(memory->writable, CODE_SIZE);
-        memory->writable = must_have(map_twice(memory->executable, memory->is_observed));
+        unmap_writable(memory);
+        memory->writable = must_have(map_twice(memory));
         for (size_t half = 0; half < 2; half++) {
             memcpy(memory->writable + half * HALF_SIZE, memory->copies[half],
                    used_bytes(memory, half));
@@ -102,7 +120,7 @@ bool code_memory_open(CodeMemory *memory) {
                            .owners = (void **)(region + CODE_SIZE + DATA_SIZE),
                            .unused = {PAGE_OF_CODE, HALF_SIZE},
                            .is_observed = RUNNING_ON_VALGRIND};
-    memory->writable = map_twice(region, memory->is_observed);
+    memory->writable = map_twice(memory);
     if (!memory->writable) {
         munmap(region, REGION_SIZE);
         return false;
@@ -125,8 +143,14 @@ void code_memory_close(CodeMemory *memory) {
     *link = memory->next;
     pthread_mutex_unlock(&open_lock);
     code_changed(memory, 0, CODE_SIZE);
-    munmap(memory->executable, REGION_SIZE);
-    munmap(memory->writable, CODE_SIZE);
+    if (memory->is_observed) {
+        // Callgrind looks lines up when it dumps, and knows only those of addresses still mapped.
+        (void)!ftruncate(memory->file, 0);
+        madvise(memory->executable + CODE_SIZE, REGION_SIZE - CODE_SIZE, MADV_DONTNEED);
+    } else {
+        munmap(memory->executable, REGION_SIZE);
+    }
+    unmap_writable(memory);
     for (size_t order = 0; order < RUN_ORDERS; order++) {
         free(memory->free_runs[0][order].items);
         free(memory->free_runs[1][order].items);
@@ -154,6 +178,28 @@ void code_changed(const CodeMemory *memory, Address start, size_t size) {
 
 // ---- Streams ----
 
+Reservation code_memory_reserve(CodeMemory *memory, size_t size) {
+    size_t half = used_bytes(memory, 1) < used_bytes(memory, 0);
+    size_t start = (memory->unused[half] + SYSTEM_PAGE - 1) & -(size_t)SYSTEM_PAGE;
+    size_t end = (start + PAGE_OF_CODE + size + SYSTEM_PAGE - 1) & -(size_t)SYSTEM_PAGE;
+    if (end + ROOM_FOR_A_PIECE / 2 > (half + 1) * HALF_SIZE) {
+        return (Reservation){0};
+    }
+    memory->unused[half] = (Address)end;
+    // Some bytes come before the first run, for its symbol to start in.
+    return (Reservation){(Address)start, (Address)start + PAGE_OF_CODE, (Address)end, false};
+}
+
+// 0 if there is none.
+static Address take_reserved_run(Reservation *room, Address order) {
+    if (!room || (room->has_overflowed |= room->next + run_size(order) > room->end)) {
+        return 0;
+    }
+    Address run = room->next | order;
+    room->next += (Address)run_size(run);
+    return run;
+}
+
 static Address take_run(CodeMemory *memory, bool is_cold, Address order) {
     // Any free run will do: the stream only continues elsewhere sooner or later.
     for (Address step = 0; step < RUN_ORDERS; step++) {
@@ -176,8 +222,9 @@ static void set_owner(CodeMemory *memory, Address run, void *owner) {
 
 void stream_extend(CodeMemory *memory, Stream *stream) {
     size_t order = stream->runs.count + !stream->is_cold;
-    Address run =
-        take_run(memory, stream->is_cold, order < RUN_ORDERS ? (Address)order : RUN_ORDERS - 1);
+    order = order < RUN_ORDERS ? order : RUN_ORDERS - 1;
+    Address run = take_reserved_run(stream->reservation, (Address)order);
+    run = run ? run : take_run(memory, stream->is_cold, (Address)order);
     LIST_PUSH(stream->runs, run);
     set_owner(memory, run, stream->owner);
     record_name_run(memory, stream, run);
@@ -191,8 +238,9 @@ void stream_release(CodeMemory *memory, Stream *stream) {
     for (size_t i = 0; i < stream->runs.count; i++) {
         Address run = stream->runs.items[i];
         set_owner(memory, run, NULL);
-        code_changed(memory, run_start(run), run_size(run));
-        LIST_PUSH(memory->free_runs[stream->is_cold][run % PAGE_OF_CODE], run);
+        if (!memory->keeps_code) {
+            LIST_PUSH(memory->free_runs[stream->is_cold][run % PAGE_OF_CODE], run);
+        }
     }
     free(stream->runs.items);
 }

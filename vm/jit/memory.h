@@ -16,6 +16,14 @@ enum {
     RUN_ORDERS = 5,
 };
 
+// Whole pages that are set aside for some streams.
+typedef struct {
+    Address start;
+    Address next;
+    Address end;
+    bool has_overflowed; // A stream has had to continue elsewhere.
+} Reservation;
+
 // The code of one owner, which continues in a new run when one is full.
 typedef struct {
     Address next;
@@ -23,7 +31,8 @@ typedef struct {
     bool is_cold;
     uint8_t open_skips;
     void *owner;
-    LIST(Address) runs; // The low bits of each hold its order.
+    Reservation *reservation; // May be NULL.
+    LIST(Address) runs;       // The low bits of each hold its order.
 } Stream;
 
 typedef struct CodeMemory {
@@ -33,6 +42,8 @@ typedef struct CodeMemory {
     Address unused[2]; // Of hot and of cold code.
     LIST(Address) free_runs[2][RUN_ORDERS];
     bool is_observed; // By Valgrind or `quern record`, which cache what they translate.
+    bool keeps_code;  // A profiler names code by its address, so none is used twice.
+    int file;         // What an observed region maps.
     struct CodeMemory *next;
     void *copies[2]; // While the process forks: the hot and the cold code, for the child.
 } CodeMemory;
@@ -42,6 +53,10 @@ void code_memory_close(CodeMemory *memory);
 // Whether one more piece of compilation is sure to fit.
 bool code_memory_has_room(const CodeMemory *memory);
 void code_changed(const CodeMemory *memory, Address start, size_t size);
+// All zero if it does not fit.
+Reservation code_memory_reserve(CodeMemory *memory, size_t size);
+// Puts both views of observed code back where something else has been mapped.
+void code_memory_map_again(const CodeMemory *memory, Address start, size_t size);
 
 void stream_extend(CodeMemory *memory, Stream *stream);
 void stream_release(CodeMemory *memory, Stream *stream);

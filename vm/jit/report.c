@@ -1,6 +1,7 @@
 #include "vm/jit/report.h"
 
 #include "vm/bytecode/listing.h"
+#include "vm/jit/naming.h"
 #include "vm/trace/hooks.h"
 
 #include <Zydis/Zydis.h>
@@ -9,20 +10,38 @@
 
 typedef struct Reports {
     typeof(ZydisDisassembleIntel) *disassemble;
+    Naming *naming;
 } Reports;
 
 enum { NAME_SIZE = 256 };
 
 void reports_open(Vm *vm) {
-    if (vm->options.jit_log) {
+    Naming *naming = naming_open(vm);
+    if (naming || vm->options.jit_log) {
         vm->jit->reports = must_have(calloc(1, sizeof(Reports)));
+        vm->jit->reports->naming = naming;
+    }
+    if (vm->options.jit_log) {
         void *library = dlopen("libZydis.so", RTLD_NOW);
         vm->jit->reports->disassemble = library ? dlsym(library, "ZydisDisassembleIntel") : NULL;
     }
 }
 
+static Naming *naming_of(const Jit *jit) {
+    return jit->reports ? jit->reports->naming : NULL;
+}
+
 void reports_close(Vm *vm) {
+    if (naming_of(vm->jit)) {
+        naming_close(naming_of(vm->jit));
+    }
     free(vm->jit->reports);
+}
+
+void report_birth(const Jit *jit, Unit *unit) {
+    if (naming_of(jit)) {
+        name_unit(naming_of(jit), unit);
+    }
 }
 
 // ---- The log ----
@@ -81,6 +100,9 @@ Report report_begins(Compiler *self) {
 
 void report_ends(Compiler *self, const Report *report) {
     Vm *vm = self->vm;
+    if (naming_of(self->jit)) {
+        name_piece(naming_of(self->jit), self->unit);
+    }
     if (vm->tracing) {
         trace_compilation_ends(vm);
     }

@@ -12,6 +12,7 @@ typedef struct {
 // Sets jit->reports if anyone wants to hear of each piece.
 void reports_open(Vm *vm);
 void reports_close(Vm *vm);
+void report_birth(const Jit *jit, Unit *unit);
 Report report_begins(Compiler *self);
 void report_ends(Compiler *self, const Report *report);
 void report_invalidation(Vm *vm, const Unit *unit, const char *reason);

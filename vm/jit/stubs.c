@@ -25,6 +25,10 @@ static Address generate_leaving(Assembler *code, Next (*handler)(Vm *vm), Addres
     }
     encode(code, LOAD, RAX, FIELD(VM, Vm, level));
     encode(code, LOAD, RSP, FIELD(RAX, Level, native_base));
+    if (code->memory->is_observed) {
+        // Callgrind sees that frames have gone only at the end of a block, and then misses a call.
+        land(code, emit_skip(code, ALWAYS));
+    }
     emit_move(code, RDI, VM);
     emit_call_c(code, handler);
     emit_branch(code, ALWAYS, go_on);
@@ -220,6 +224,17 @@ static Address generate_find_edge(Assembler *code) {
     return start;
 }
 
+// Puts the nursery's top in RCX, adds it to the size in RAX, and compares that with the limit. Only
+// observed code calls it, so that each allocation is a call to a function.
+static Address generate_allocate(Assembler *code) {
+    Address start = begin_stub(code);
+    encode(code, LOAD, RCX, FIELD(VM, Vm, nursery.top));
+    encode(code, ADD, RAX, in(RCX));
+    encode(code, CMP, RAX, FIELD(VM, Vm, nursery.limit));
+    emit_return(code);
+    return start;
+}
+
 void stubs_generate(Jit *jit) {
     _Static_assert(sizeof jit->data->no_entry == sizeof(Entry), "it stands in for one");
     Assembler *code = &(Assembler){&jit->memory, &jit->shared};
@@ -232,4 +247,5 @@ void stubs_generate(Jit *jit) {
         stubs->call_native[variant] = generate_call_native(code, stubs, leave_native, variant);
         stubs->call_preserving[variant] = generate_call_preserving(code, variant);
     }
+    stubs->allocate = generate_allocate(code);
 }

@@ -21,8 +21,9 @@ bool specializes_result(const Compiler *self) {
 
 void mark_code(Compiler *self, MarkKind kind) {
     if (self->is_traced || self->jit->reports) {
-        LIST_PUSH(self->unit->marks, (Mark){here(self->code), running_line(self), kind,
-                                            self->state.at.activation, running(self)});
+        LIST_PUSH(self->unit->marks,
+                  (Mark){self->unit->hot.next, self->unit->cold.next, running_line(self), kind,
+                         self->state.at.activation, running(self)});
     }
 }
 

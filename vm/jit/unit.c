@@ -53,6 +53,7 @@ Unit *unit_of(Vm *vm, Prototype *prototype) {
             unit->warmth =
                 unit_constant(jit, unit, make_value((Payload){.bits = warmth}, TAG_POINTER));
         }
+        report_birth(jit, unit);
     }
     return prototype->unit;
 }

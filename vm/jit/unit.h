@@ -21,9 +21,10 @@ typedef uint32_t Constant;
 
 typedef enum { MARK_PROGRAM, MARK_ALLOCATION, MARK_TRANSFER, MARK_COUNTING } MarkKind;
 
-// What the code from `start` on stands for, up to the next mark in the same stream.
+// What the code from `start` on stands for, up to the next mark; likewise in the cold stream.
 typedef struct {
     Address start;
+    Address cold_start;
     uint32_t line;
     MarkKind kind;
     const struct Activation *activation;
@@ -46,6 +47,7 @@ typedef struct Unit {
     LIST(uint32_t) shapes;
     struct Assumption *assumptions;
     LIST(Mark) marks;
+    struct UnitNames *names;
     struct ArenaBlock *arena;
 } Unit;
 
@@ -76,6 +78,7 @@ typedef struct {
     Address call_native[2];     // Untraced and traced.
     Address call_preserving[2]; // Without and with the XMM registers.
     Address find_edge;
+    Address allocate; // The last one.
 } Stubs;
 
 enum { ASSUMPTION_BUCKETS = 2048 };

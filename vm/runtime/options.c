@@ -94,9 +94,8 @@ QuernOptionResult quern_vm_options_parse(QuernVmOptions *options, const char *ar
         const char *name;
         bool *flag;
     } flags[] = {
-        {"--no-jit", &options->no_jit},
-        {"--jit-eager", &options->jit_eager},
-        {"--jit-log", &options->jit_log},
+        {"--no-jit", &options->no_jit},       {"--jit-eager", &options->jit_eager},
+        {"--jit-log", &options->jit_log},     {"--perf-map", &options->perf_map},
         {"--gc-stress", &options->gc_stress},
     };
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
@@ -124,6 +123,7 @@ const char *quern_vm_options_help(void) {
     return "  --no-jit                 only interpret\n"
            "  --jit-eager              compile every function before it first runs\n"
            "  --jit-log                print compiled code on standard error\n"
+           "  --perf-map               name compiled code for perf, in /tmp/perf-PID.map\n"
            "  --gc=NAME                generational (default), incremental, copying or compacting\n"
            "  --gc-nursery=SIZE        allocate this much between collections (it adapts)\n"
            "  --gc-growth=PERCENT      how far the heap grows after a major collection (200)\n"

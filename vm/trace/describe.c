@@ -61,19 +61,22 @@ static void describe_allocation(Description *description, const Prototype *proto
               (QuernStaticCost){counter, line, QUERN_BYTES, bytes, alloc, false});
 }
 
-// A file's path is made absolute, so that viewers find the source from anywhere.
-static const char *file_of(Tracing *tracing, const String *source, char buffer[CHUNK_ID_SIZE]) {
+void source_paths_free(SourcePaths *paths) {
+    free(paths->source);
+    free(paths->path);
+}
+
+const char *source_path(SourcePaths *paths, const String *source, char buffer[CHUNK_ID_SIZE]) {
     if (!source || source->bytes[0] != '@') {
         chunk_id(buffer, source);
         return buffer;
     }
-    if (!tracing->source || strcmp(tracing->source, source->bytes) != 0) {
-        free(tracing->source);
-        free(tracing->path);
-        tracing->source = must_have(strdup(source->bytes));
-        tracing->path = realpath(source->bytes + 1, NULL);
+    if (!paths->source || strcmp(paths->source, source->bytes) != 0) {
+        source_paths_free(paths);
+        paths->source = must_have(strdup(source->bytes));
+        paths->path = realpath(source->bytes + 1, NULL);
     }
-    return tracing->path ? tracing->path : source->bytes + 1;
+    return paths->path ? paths->path : source->bytes + 1;
 }
 
 void prototype_display_name(const Prototype *prototype, char *name, size_t size) {
@@ -112,7 +115,7 @@ TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
     }
     char name[NAME_SIZE], chunk[CHUNK_ID_SIZE];
     prototype_display_name(prototype, name, sizeof name);
-    const char *file = file_of(vm->tracing, prototype->source, chunk);
+    const char *file = source_path(&vm->tracing->paths, prototype->source, chunk);
     if (file == chunk && vm->tracing->string_functions == MAX_STRING_FUNCTIONS) {
         file = "[string]";
         snprintf(name, sizeof name, "%s", prototype->name ? prototype->name->bytes : "loaded code");

@@ -1,6 +1,7 @@
 // How the VM reports to libquern. Call these only while vm->tracing is set; none of them collects.
 #pragma once
 
+#include "vm/debug/errors.h"
 #include "vm/runtime/frame.h"
 #include "vm/runtime/list.h"
 
@@ -46,6 +47,12 @@ typedef enum {
 
 typedef LIST(FrameHeader *) HeaderList;
 
+// The last chunk name that was turned into a path, and that path.
+typedef struct {
+    char *source;
+    char *path;
+} SourcePaths;
+
 typedef struct Tracing {
     QuernTracer *tracer;
     uint64_t session; // Its first epoch; later sessions have higher ones.
@@ -63,14 +70,16 @@ typedef struct Tracing {
     bool in_phase;
     void (*report)(const QuernSummary *summary, const QuernError *error);
     uint32_t string_functions, last_string_function; // How many are distinct; the newest one's id.
-    char *source; // The last chunk name that was turned into a path, and that path.
-    char *path;
+    SourcePaths paths;
 } Tracing;
 
 // ---- Functions ----
 
 // "fib", or "function [list.lua:12]" if it has no name. May be called while not tracing.
 void prototype_display_name(const Prototype *prototype, char *name, size_t size);
+// A file's path is made absolute, so that viewers find the source from anywhere.
+const char *source_path(SourcePaths *paths, const String *source, char buffer[CHUNK_ID_SIZE]);
+void source_paths_free(SourcePaths *paths);
 TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype);
 TracedFunction *trace_describe_native(Thread *thread, Native *native);
 

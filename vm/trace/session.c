@@ -115,8 +115,7 @@ bool quern_vm_finish_trace(lua_State *state, QuernSummary *summary, QuernError *
     vm->last_trace_epoch = tracing->epoch;
     jit_invalidate_all(vm);
     free(tracing->links.items);
-    free(tracing->source);
-    free(tracing->path);
+    source_paths_free(&tracing->paths);
     free(tracing);
     return written;
 }

@@ -23,6 +23,8 @@ typedef struct {
     bool no_jit;
     bool jit_eager;           // Compile every function before it first runs.
     bool jit_log;             // Print each piece of compiled code on standard error.
+    bool perf_map;            // Name compiled code in /tmp/perf-PID.map.
+    bool no_method_caches;    // Search for the method at every call.
     bool gc_stress;           // Collect at every allocation, poison what moved, check the heap.
     bool repeatable;          // Fix the seeds of string hashes and math.random.
     size_t max_heap;          // In bytes; 0 for no limit.

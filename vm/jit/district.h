@@ -1,0 +1,24 @@
+// Names for compiled code under Valgrind, which reads them only from ELF files that get mapped.
+//
+// A district is a range of the region that Valgrind takes for one shared object. Callgrind counts a
+// jump between two objects as a call, so all of a unit's code lies in one district. Valgrind reads
+// the whole object again whenever it grows, and slows down with the number of objects, so a few
+// units share each.
+#pragma once
+
+#include "vm/jit/object_file.h"
+
+typedef struct District {
+    Reservation room;
+    ObjectLayout layout;
+    ObjectFile object;
+    size_t promised; // To its units; they mostly use far less.
+    struct District *older;
+} District;
+
+// Promises `size` bytes in `preferred`, which may be NULL, or else in the newest district of the
+// list, which may have to be made. NULL if the region is full.
+District *district_find(District **newest, District *preferred, CodeMemory *memory, size_t size);
+// Has Valgrind read the district's object. The code stays as it is.
+void district_publish(const District *district, const CodeMemory *memory);
+void districts_free(District *newest);

@@ -1,0 +1,15 @@
+// Names and lines of compiled code, for Valgrind, `quern record`, perf and `--dump-instr=yes`.
+#pragma once
+
+#include "vm/jit/unit.h"
+
+typedef struct Naming Naming;
+
+// Call it when the stubs exist. NULL if nobody wants names. Otherwise no address is used twice from
+// now on.
+Naming *naming_open(Vm *vm);
+void naming_close(Naming *naming);
+// Before a unit's first instruction,
+void name_unit(Naming *naming, Unit *unit);
+// and before each of its pieces runs.
+void name_piece(Naming *naming, Unit *unit);
