@@ -62,16 +62,16 @@ test("binary trees under quern record", check_trees, "quern record", "")
 test("the runtime's functions lie beneath the Lua function", function()
     harness.write("main.lua", [[
         local function grow() local list = {} for i = 1, 100000 do list[i] = { i } end end
-        local function collect() for _ = 1, 2 do collectgarbage() end end
+        local function tidy() for _ = 1, 2 do collectgarbage() end end
         local A, B = { new = function() return 1 end },
                      { new = function() return 2 end }
-        grow() collect() A.new() B.new()]])
+        grow() tidy() A.new() B.new()]])
     local list = profile(callgrind, "quern-lua --jit-eager main.lua")
     local calls = rows.graph(list)
     for _, name in ipairs { "gc_alloc", "gc_realloc", "gc_mark_minor" } do
         assert(reaches(calls, "grow", name), name)
     end
-    assert(reaches(calls, "collect", "gc_mark_major") and not reaches(calls, "collect", "grow"))
+    assert(reaches(calls, "tidy", "gc_mark_major") and calls.tidy.base_collectgarbage == 2)
     assert(calls.jit_run.new and calls.jit_run["new [main.lua:4]"], "two functions of one name are one")
 end)
 
