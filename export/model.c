@@ -28,6 +28,7 @@ static void free_rows(Model *model) {
     free(model->events.items);
     free(model->functions.items);
     free(model->edges.items);
+    free(model->calls.items);
     free(model->sites.items);
     free(model->parts.items);
     free(model->slices.items);
@@ -161,6 +162,7 @@ Id model_function(Model *model, ModelFunction function) {
         }
     }
     lookup_insert(&model->function_lookup, hash, model->functions.count);
+    VECTOR_PUSH(model->calls, (ModelCalls){NO_ID, false});
     return add_costs(model, ROWS_FUNCTION, VECTOR_PUSH(model->functions, function));
 }
 
@@ -168,23 +170,40 @@ static uint64_t hash_edge(Id caller, Id callee) {
     return lookup_mix(lookup_mix(caller, callee), 0);
 }
 
-void model_reopen_edges(Model *model) {
+static Id look_up_edge(Model *model, Id caller, Id callee) {
     for (Id id = model->edge_lookup.count; id < model->edges.count; id++) {
         const ModelEdge *edge = &model->edges.items[id];
         lookup_insert(&model->edge_lookup, hash_edge(edge->caller, edge->callee), id);
     }
-}
-
-Id model_edge(Model *model, Id caller, Id callee) {
-    uint64_t hash = hash_edge(caller, callee);
-    for (Probe probe = lookup_probe(&model->edge_lookup, hash); lookup_next(&probe);) {
+    for (Probe probe = lookup_probe(&model->edge_lookup, hash_edge(caller, callee));
+         lookup_next(&probe);) {
         const ModelEdge *edge = &model->edges.items[probe.id];
         if (edge->caller == caller && edge->callee == callee) {
             return probe.id;
         }
     }
-    lookup_insert(&model->edge_lookup, hash, model->edges.count);
-    return add_costs(model, ROWS_EDGE, VECTOR_PUSH(model->edges, (ModelEdge){caller, callee, 0}));
+    return NO_ID;
+}
+
+Id model_edge(Model *model, Id caller, Id callee) {
+    ModelCalls *calls = model->calls.items;
+    Id id = calls[callee].latest_edge_in;
+    if (!calls[caller].has_edge_out) {
+        calls[caller].has_edge_out = true;
+        model->first_time_caller = caller;
+        model->first_time_edge = model->edges.count;
+        id = NO_ID;
+    } else if (caller != model->first_time_caller) {
+        model->first_time_caller = NO_ID;
+        id = look_up_edge(model, caller, callee);
+    } else if (id < model->first_time_edge) {
+        id = NO_ID;
+    }
+    if (id == NO_ID) {
+        id = add_costs(model, ROWS_EDGE, VECTOR_PUSH(model->edges, (ModelEdge){caller, callee, 0}));
+        calls[callee].latest_edge_in = id;
+    }
+    return id;
 }
 
 static void add_saturating(uint64_t *sum, uint64_t more) {
@@ -238,6 +257,7 @@ static Model take_rows(Model *model) {
     memset(&model->events, 0, sizeof model->events);
     memset(&model->functions, 0, sizeof model->functions);
     memset(&model->edges, 0, sizeof model->edges);
+    memset(&model->calls, 0, sizeof model->calls);
     memset(&model->sites, 0, sizeof model->sites);
     memset(&model->parts, 0, sizeof model->parts);
     memset(&model->slices, 0, sizeof model->slices);

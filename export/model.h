@@ -63,6 +63,11 @@ typedef struct {
     const char *name, *formula, *description;
 } EventDefinition;
 
+typedef struct {
+    Id latest_edge_in;
+    bool has_edge_out;
+} ModelCalls;
+
 // The "desc:" line by which a merged profile owns up to an input that was cut short.
 #define INCOMPLETE_DESCRIPTION "Incomplete: made from a profile that was cut short"
 
@@ -83,6 +88,10 @@ typedef struct {
     Lookup function_lookup, edge_lookup, text_lookup;
     // One for each function: a file lists its sites together, and a small index stays in the cache.
     VECTOR(Lookup) site_lookups;
+    // Most files list all of a function's calls together. While they do, the callee's latest edge
+    // tells whether an edge is new, and no hash look-up is needed.
+    VECTOR(ModelCalls) calls;              // by function
+    Id first_time_caller, first_time_edge; // its edges are that one and all after it
     TextList texts;
     VECTOR(char *) text_blocks;
     char *text_free;
@@ -117,10 +126,8 @@ Id model_site(Model *model, ModelSite site); // adds the counts to the row's
 Id model_add_part(Model *model, ModelPart part);
 Id model_add_slice(Model *model, ModelSlice slice);
 
-// Frees the indexes of a model that gets no more rows, but by model_regroup().
+// Frees the indexes of a model that gets no more rows but edges, except by model_regroup().
 void model_seal(Model *model);
-// Lets a sealed model take edges again.
-void model_reopen_edges(Model *model);
 
 // Gives each function the identity that the array holds for it. Functions that
 // come to share one are added up. One with a NULL name is dropped. Returns the new id of each

@@ -166,7 +166,6 @@ bool fold_functions(Model *model, const ClassRules *rules, const TextList *patte
     for (Id function = 0; function < count; function++) {
         folder.identities[function] = model->functions.items[function];
     }
-    model_reopen_edges(model);
     link_new_edges(&folder);
     for (size_t rank = count; rank-- && folder.steps <= MAX_FOLD_STEPS;) {
         Id function = order[rank];
