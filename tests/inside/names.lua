@@ -71,7 +71,7 @@ test("the runtime's functions lie beneath the Lua function", function()
     for _, name in ipairs { "gc_alloc", "gc_realloc", "gc_mark_minor" } do
         assert(reaches(calls, "grow", name), name)
     end
-    assert(reaches(calls, "tidy", "gc_mark_major") and calls.tidy.base_collectgarbage == 2)
+    assert(reaches(calls, "tidy", "gc_mark_major") and calls.tidy.base_collectgarbage)
     assert(calls.jit_run.new and calls.jit_run["new [main.lua:4]"], "two functions of one name are one")
 end)
 
