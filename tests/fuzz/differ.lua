@@ -20,7 +20,7 @@ end
 ---@param command string
 ---@return string output, boolean? succeeded
 local function run(command)
-    local pipe = assert(io.popen(("timeout 60 %s %s 2>&1"):format(command, scratch)))
+    local pipe = assert(io.popen(("timeout 20 %s %s 2>&1"):format(command, scratch)))
     return pipe:read("a"), (pipe:close())
 end
 

@@ -19,6 +19,24 @@ local function pick(list)
     return list[random(#list)]
 end
 
+---Each unit uses only some of the forms. With all of them, no loop would be free of calls, or be
+---all about one table.
+---@type table<table, table>
+local favourites
+
+---@generic T
+---@param forms T[]
+---@return T
+local function pick_favourite(forms)
+    if not favourites[forms] then
+        favourites[forms] = {}
+        for index = 1, random(random(2, #forms + 2)) do
+            favourites[forms][index] = pick(forms)
+        end
+    end
+    return pick(favourites[forms])
+end
+
 ---Prefers recent variables.
 ---@param kind string
 ---@param assignable boolean
@@ -43,7 +61,7 @@ local expand
 ---@return string
 local function expression(kind, depth)
     if depth > 0 and random(4) > 1 then
-        return expand(pick(grammar.expressions[kind]), depth - 1)
+        return expand(pick_favourite(grammar.expressions[kind]), depth - 1)
     end
     return random(4) > 1 and variable(kind, false) or expand(pick(grammar.literals[kind]), 0)
 end
@@ -74,8 +92,8 @@ local function write(indent, form, first)
     end):gsub("&(%l+)", function(kind)
         shared[kind] = shared[kind] or variable(kind, true)
         return shared[kind]
-    end):gsub("@(%l+)(,? [=@])", function(kind, following)
-        return variable(kind, true) .. following
+    end):gsub("@[%l, @]+ = ", function(targets)
+        return (targets:gsub("@(%l+)", function(kind) return variable(kind, true) end))
     end)
     first = first or declared[1] and declared[1].name
     lines[#lines + 1] = ("  "):rep(indent) .. expand(form, random(0, 2)):gsub("`", first or "")
@@ -105,6 +123,9 @@ local function define_function(context)
     local name = "func" .. serial
     calls_allowed = calls_allowed and random(3) == 1
     write(context.indent, "local function " .. name .. form[1])
+    if calls_allowed then
+        write(context.indent + 1, "spend()")
+    end
     body({ indent = context.indent + 1, budget = 2 }, random(0, 3))
     write(context.indent, form[2])
     calls_allowed = were_allowed
@@ -114,7 +135,7 @@ end
 
 ---@param context Context
 local function nest(context)
-    local form, size = pick(grammar.blocks), #scope
+    local form, size = pick_favourite(grammar.blocks), #scope
     local inner = {
         indent = context.indent + 1,
         budget = context.budget / (form[3] + 1),
@@ -144,11 +165,11 @@ function body(context, count)
         elseif roll <= 36 and context.counter then
             local moment = random(2) == 1 and "== " .. random(60, 280) or "% ?rare == 0"
             write(context.indent,
-                ("if %s %s then %s end"):format(context.counter, moment, pick(grammar.surprises)))
+                ("if %s %s then %s end"):format(context.counter, moment, pick_favourite(grammar.surprises)))
         elseif roll <= 40 and context.leaves then
             write(context.indent, "if $bool then break end")
         else
-            write(context.indent, pick(grammar.statements))
+            write(context.indent, pick_favourite(grammar.statements))
         end
     end
     leave_scope(size)
@@ -173,8 +194,9 @@ end
 ---@param number integer
 local function unit(number)
     local size = #scope
+    favourites = {}
     write(0, ("report(%d, pcall(function()"):format(number))
-    for _ = 1, random(3, 9) do
+    for _ = 1, random(3, random(6, 30)) do
         declare(1, KINDS[random(3) == 1 and random(#KINDS - 1) or random(2)])
     end
     for _ = 1, random(0, 2) do
@@ -184,7 +206,7 @@ local function unit(number)
     local loop = random(4) > 1 and { "for =int = 1, 300 do", "end" }
         or { "do local function step(=int)", "end for round = 1, 300 do step(round) end end" }
     local counter = write(1, loop[1])
-    body({ indent = 2, budget = 30, counter = counter }, random(2, 9))
+    body({ indent = 2, budget = 30, counter = counter }, random(2, random(4, 18)))
     write(1, loop[2])
     leave_scope(locals_end)
     note_variables(1, 1)

@@ -114,6 +114,18 @@ grammar.statements = {
     "for i = 1, #&list do &list[i] = &list[i] * 0.5 + @int end",
     "for i = #&list, 1, -1 do &num = &num + &list[i] end",
     "for i = 1, #&str do &int = &int * 31 + &str:byte(i) end",
+    "for i = 2, #&list do &list[i] = &list[i - 1] + @list[1] end",
+    "for key, value in pairs(@record) do &int = &int + digest(key) * digest(value) end",
+    "do local alias = @record; alias.x = $num; @num = @record.x end",
+    "do local old = &record; &record = setmetatable({ x = old.y, y = $num }, getmetatable(old)) end",
+    "do local fresh = { x = $num }; @map.p = fresh; @map[$str] = $any; note(fresh.x) end",
+    "do local fresh = {}; if $bool then fresh.a = $any end; fresh.b = $num; note_table(fresh) end",
+    "do local fresh = setmetatable({}, ?class); fresh.x, fresh.y = $num, $num; @record = fresh end",
+    "do local fresh = { $num }; table.insert(fresh, $num); @num = table.remove(fresh) + #fresh end",
+    "do local kept = $num; @map.q = function() return kept end; kept = kept + 1 end",
+    "if type(&map.q) == 'function' and &map.q ~= print then note(&map.q()) end",
+    "@map[print] = $any", "@map[true] = $any", "rawset(@record, 'y', $num)",
+    "@int, @int, @int = $int, $int, $int", "@num, @any = select(?small, $num, $num, $num, $any)",
     "for _, value in next, @list do &int = &int + digest(value) end",
 }
 
@@ -162,6 +174,8 @@ grammar.functions = {
     { "(+num, +num, +any)", "if $bool then return $num end return $num, $num, $any end" },
     { "(+num, ...)", "return $num + count(...), ... end" },
     { "(...) local +num, +num = ...", "return $num end" },
+    { "(+num, +num)", "if coroutine.isyieldable() then coroutine.yield($num) end return $num end" },
+    { "(+num, +num)", "if $int % 64 == 0 then error($any) end return $num end" },
     { "(+num, +num)", "return @func($num, $num) end" },
 }
 

@@ -29,7 +29,15 @@ local function outcome(succeeded, result, ...)
     note(succeeded, result, ...)
     return result
 end
+-- Bounds the trees of calls.
+local FUEL = 5000
+local fuel = FUEL
+local function spend()
+    fuel = fuel - 1
+    if fuel < 0 then error("out of fuel") end
+end
 local function report(name, succeeded, ...)
+    fuel = FUEL
     local result = outcome(succeeded, ...)
     print(name, hash, not succeeded and type(result) == "string" and result)
 end
