@@ -44,7 +44,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
     }
     gc_make_room(thread, size, NULL, 0);
     bool is_large = size > MAX_CELL_SIZE;
-    char *cell = is_large ? large_resize(&heap->large, NULL, size) : space_take(&heap->space, size);
+    char *cell = is_large ? large_new(&heap->large, size) : space_take(&heap->space, size);
     if (!cell) {
         raise_memory_error(thread);
     }
@@ -78,7 +78,7 @@ static void *new_buffer(Vm *vm, const Table *owner, size_t size) {
         return buffer;
     }
     charge(vm, size);
-    return size > MAX_CELL_SIZE ? large_resize(&heap->large, NULL, size)
+    return size > MAX_CELL_SIZE ? large_new(&heap->large, size)
                                 : space_take(&heap->space, size);
 }
 
@@ -93,10 +93,7 @@ void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_si
     void *buffer;
     if (old_size > MAX_CELL_SIZE) {
         charge(vm, new_size - old_size);
-        buffer = large_resize(&vm->heap->large, old, new_size);
-        if (buffer) {
-            memmove((char *)buffer + shift, buffer, old_size);
-        }
+        buffer = large_grow(&vm->heap->large, old, new_size, shift);
     } else if (old && (char *)old + old_size == vm->nursery.top && new_size <= MAX_CELL_SIZE &&
                (char *)old >= (char *)(owner->storage + owner->inline_words)) {
         vm->nursery.top += new_size - old_size;

@@ -22,8 +22,8 @@ typedef struct {
     Table *table;
     uint32_t begin;
     uint32_t end;
-    uint8_t part;
-    uint8_t weakness; // Even if it is 0, the keys of deleted entries are weak.
+    size_t part; // These two are not packed, as the compiler would then test them through memory.
+    size_t weakness; // Even if it is 0, the keys of deleted entries are weak.
 } Range;
 
 typedef LIST(Object *) ObjectList;
@@ -79,6 +79,7 @@ struct Heap {
     Region nursery;
     Worklist minor_work;
     Worklist major_work;
+    LIST(Payload *) edges; // Those that the minor collection has yet to follow.
     GcCounters counters;
     LargeSpace large;
     Pages pages;

@@ -19,35 +19,39 @@ static void ring_remove(Large *large) {
 }
 
 void large_open(LargeSpace *space, Pages *pages) {
-    space->pages = pages;
+    space->arenas.pages = pages;
     ring_open(&space->young);
     ring_open(&space->old);
     ring_open(&space->unswept);
 }
 
-static Region region_of(Large *large) {
-    return (Region){(char *)large, large ? sizeof *large + large->size : 0};
-}
-
-void *large_resize(LargeSpace *space, void *bytes, size_t size) {
-    Large *old = bytes ? large_of(bytes) : NULL;
-    if (size > PTRDIFF_MAX / 2) {
-        return NULL;
-    }
-    // Pages that are counted must not be shared with the rest of the process.
-    Large *large =
-        space->pages->counted
-            ? (Large *)pages_remap(space->pages, region_of(old), sizeof(Large) + size).start
-            : realloc(old, sizeof(Large) + size);
+void *large_new(LargeSpace *space, size_t size) {
+    Large *large = arena_allocate(&space->arenas, sizeof *large + size);
     if (!large) {
         return NULL;
     }
-    if (bytes) {
-        large->previous->next = large->next->previous = large;
+    *large = (Large){.size = size, .young = true};
+    ring_insert(&space->young, large);
+    space->bytes += size;
+    return large->bytes;
+}
+
+void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift) {
+    Large *old = large_of(bytes);
+    size_t old_size = old->size;
+    Large *large = arena_extend(&space->arenas, old, sizeof *old + old_size, sizeof *old + size);
+    if (large) {
+        memmove(large->bytes + shift, large->bytes, old_size);
     } else {
-        *large = (Large){.young = true};
-        ring_insert(&space->young, large);
+        large = arena_allocate(&space->arenas, sizeof *large + size);
+        if (!large) {
+            return NULL;
+        }
+        *large = *old;
+        memcpy(large->bytes + shift, bytes, old_size);
+        arena_free(&space->arenas, old, sizeof *old + old_size);
     }
+    large->previous->next = large->next->previous = large;
     if (large->cards) {
         size_t had = large_card_count(large->size), count = large_card_count(size);
         large->cards = must_have(realloc(large->cards, count));
@@ -62,11 +66,7 @@ void large_free(LargeSpace *space, Large *large) {
     ring_remove(large);
     space->bytes -= large->size;
     free(large->cards);
-    if (space->pages->counted) {
-        pages_unmap(space->pages, region_of(large));
-    } else {
-        free(large);
-    }
+    arena_free(&space->arenas, large, sizeof *large + large->size);
 }
 
 void large_tenure(LargeSpace *space, Large *large) {
@@ -101,7 +101,7 @@ void large_begin_sweep(LargeSpace *space) {
 }
 
 size_t large_sweep_one(LargeSpace *space) {
-    enum { WORK_TO_LOOK = 256, WORK_TO_FREE = 1024, BYTES_FREED_FOR_ONE = 16 };
+    enum { WORK_TO_LOOK = 256, WORK_TO_FREE = 1024 };
     Large *large = space->unswept.next;
     if (large == &space->unswept) {
         return 0;
@@ -114,22 +114,12 @@ size_t large_sweep_one(LargeSpace *space) {
     }
     size_t size = large->size;
     large_free(space, large);
-    return WORK_TO_FREE + size / BYTES_FREED_FOR_ONE;
-}
-
-size_t large_pages_in_use(const LargeSpace *space, size_t page_size) {
-    const Large *heads[] = {&space->young, &space->old, &space->unswept};
-    size_t count = 0;
-    for (size_t i = 0; i < sizeof heads / sizeof *heads; i++) {
-        for (const Large *large = heads[i]->next; large != heads[i]; large = large->next) {
-            count += (sizeof *large + large->size + page_size - 1) / page_size;
-        }
-    }
-    return count;
+    return WORK_TO_FREE + (size > MAX_RUN_SIZE ? size / BYTES_RELEASED_FOR_ONE : 0);
 }
 
 void large_close(LargeSpace *space) {
     free_ring(space, &space->young);
     free_ring(space, &space->old);
     free_ring(space, &space->unswept);
+    arenas_close(&space->arenas);
 }

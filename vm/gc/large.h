@@ -1,8 +1,9 @@
 // Objects and buffers too large for a block. Each has an allocation of its own, and never moves.
 #pragma once
 
-#include "vm/gc/pages.h"
+#include "vm/gc/arena.h"
 
+enum { BYTES_RELEASED_FOR_ONE = 32 }; // The work of giving memory back to the system.
 enum { CARD_SIZE = 64 }; // Elements or entries that one card covers.
 
 typedef struct Large {
@@ -16,7 +17,7 @@ typedef struct Large {
 } Large;
 
 typedef struct {
-    Pages *pages;
+    Arenas arenas;
     size_t bytes;
     Large young; // The heads of three rings.
     Large old;
@@ -34,8 +35,10 @@ static inline size_t large_card_count(size_t size) {
 void large_open(LargeSpace *space, Pages *pages);
 void large_close(LargeSpace *space);
 
-// Like realloc(), for growth alone; it keeps the cards. A new object is young.
-void *large_resize(LargeSpace *space, void *bytes, size_t size);
+// It is young. These two return NULL if memory is short.
+void *large_new(LargeSpace *space, size_t size);
+// The old bytes come to lie `shift` into the result. The cards stay.
+void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift);
 void large_free(LargeSpace *space, Large *large);
 
 void large_tenure(LargeSpace *space, Large *large);
@@ -45,5 +48,3 @@ void large_free_young(LargeSpace *space);
 void large_begin_sweep(LargeSpace *space);
 // Frees or unmarks one object. Returns the work that took, or 0 if none was left.
 size_t large_sweep_one(LargeSpace *space);
-
-size_t large_pages_in_use(const LargeSpace *space, size_t page_size);

@@ -57,29 +57,30 @@ static bool survives(Vm *vm, Payload *edge, unsigned tag) {
 
 static const Visitor visitor = {mark_edge, mark_buffer, mark_shape, .counts_work = true};
 
-// Objects wait in a short queue while the processor fetches them.
 static void mark_until(Vm *vm, uint64_t limit) {
-    enum { QUEUE_SIZE = 8 };
     Heap *heap = vm->heap;
     Worklist *work = &heap->major_work;
-    Object *queue[QUEUE_SIZE];
-    size_t head = 0, tail = 0;
-    while (heap->counters.work < limit) {
-        while (work->gray.count && tail - head < QUEUE_SIZE) {
-            Object *object = queue[tail++ % QUEUE_SIZE] = work->gray.items[--work->gray.count];
-            __builtin_prefetch(object);
-            __builtin_prefetch((char *)object + 64);
-        }
-        if (head < tail) {
-            visit_object(&visitor, vm, queue[head++ % QUEUE_SIZE]);
+    FetchQueue queue = {0};
+    for (Object *object = NULL; heap->counters.work < limit;) {
+        if (work->gray.count && !fetch_queue_is_full(&queue)) {
+            Object *next = work->gray.items[--work->gray.count];
+            if (!is_near(next, object)) {
+                fetch_queue_add(&queue, heap, next, next);
+                continue;
+            }
+            object = next;
+        } else if (queue.head < queue.tail) {
+            object = fetch_queue_take(&queue);
         } else if (work->pending.count) {
             visit_piece(&visitor, vm);
+            continue;
         } else {
             break;
         }
+        visit_object(&visitor, vm, object);
     }
-    while (head < tail) {
-        LIST_PUSH(work->gray, queue[--tail % QUEUE_SIZE]);
+    while (queue.head < queue.tail) {
+        LIST_PUSH(work->gray, fetch_queue_take(&queue));
     }
 }
 

@@ -18,8 +18,8 @@ GcSizes gc_sizes(Vm *vm) {
     return (GcSizes){
         .used = used,
         .reserved =
-            space_reserved_bytes(&heap->space) + spaces * (heap->survivor_bytes + heap->allowance),
-        .from_malloc = heap->large.bytes + heap->external_bytes,
+            space_reserved_bytes(&heap->space) + heap->large.bytes + heap->large.arenas.backed_bytes + spaces * (heap->survivor_bytes + heap->allowance),
+        .from_malloc = heap->external_bytes,
         .minor_threshold = has_minors ? next : 0,
         .major_threshold = heap->stopped ? 0
                            : has_minors  ? heap->major_threshold
@@ -32,7 +32,7 @@ size_t gc_pages_in_use(Vm *vm, size_t page_size) {
     pages_flush(&heap->pages);
     return (heap->survivor_bytes + nursery_used(vm) + page_size - 1) / page_size +
            space_pages_in_use(&heap->space, page_size) +
-           large_pages_in_use(&heap->large, page_size);
+           (heap->large.bytes + page_size - 1) / page_size;
 }
 
 uint64_t gc_clock(void) {

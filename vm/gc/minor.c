@@ -62,11 +62,92 @@ ALWAYS_INLINE ptrdiff_t keep_buffer(Vm *vm, char *start, size_t size) {
 }
 
 static const Visitor for_promoted = {keep, keep_buffer, .is_minor = true};
-static const Visitor for_remembered = {keep, keep_buffer, .is_minor = true, .by_cards = true,
-                                       .counts_work = true};
+
+// ---- The scavenger's inner loop ----
+// A large nursery does not stay in the cache, so an edge is listed without a look at its object.
+
+ALWAYS_INLINE void keep_later(Vm *vm, Payload *edge, unsigned tag) {
+    if (tag == TAG_PROTOTYPE) {
+        keep(vm, edge, tag);
+    } else if (in_nursery(vm->heap, edge->object) || !tag_moves(tag)) {
+        LIST_PUSH(vm->heap->edges, edge);
+    }
+}
+
+static const Visitor later_for_promoted = {keep_later, keep_buffer, .is_minor = true};
+static const Visitor later_for_remembered = {keep_later, keep_buffer, .is_minor = true, .by_cards = true, .counts_work = true};
+
+ALWAYS_INLINE void follow(Vm *vm, Payload *edge) {
+    Heap *heap = vm->heap;
+    Object *object = edge->object;
+    if (!(object->flags & OBJECT_YOUNG)) {
+        follow_forwarding(edge);
+    } else if (LIKELY(object->tag == TAG_TABLE)) {
+        edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
+        visit_table(&later_for_promoted, vm, edge->table);
+    } else if (object->tag == TAG_CELL) {
+        edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
+        visit_cell(&later_for_promoted, vm, edge->cell);
+    } else if (object->tag == TAG_CLOSURE) {
+        edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
+        visit_closure(&later_for_promoted, vm, edge->closure);
+    } else {
+        tenure(heap, object);
+    }
+}
+
+static NEVER_INLINE void follow_edges(Vm *vm) {
+    Heap *heap = vm->heap;
+    FetchQueue queue = {0};
+    for (const Object *last = NULL;;) {
+        Payload *edge;
+        if (heap->edges.count && !fetch_queue_is_full(&queue)) {
+            edge = heap->edges.items[--heap->edges.count];
+            if (!is_near(edge->object, last)) {
+                fetch_queue_add(&queue, heap, edge, edge->object);
+                continue;
+            }
+        } else {
+            edge = fetch_queue_take(&queue);
+            if (!edge) {
+                return;
+            }
+        }
+        last = edge->object;
+        follow(vm, edge);
+    }
+}
+
+// The edges of a piece are followed in order, so that an array's elements come to lie in order.
+static void visit_piece_later(Vm *vm) {
+    visit_piece(&later_for_remembered, vm);
+    Payload **edges = vm->heap->edges.items;
+    for (size_t left = 0, right = vm->heap->edges.count; left + 1 < right; left++) {
+        Payload *edge = edges[--right];
+        edges[right] = edges[left];
+        edges[left] = edge;
+    }
+}
 
 static void drain(Vm *vm) {
-    visit_worklist(&for_promoted, &for_remembered, vm);
+    enum { BATCH = 64 };
+    Worklist *work = &vm->heap->minor_work;
+    follow_edges(vm);
+    while (work->gray.count || work->pending.count) {
+        if (!work->gray.count) {
+            visit_piece_later(vm);
+        }
+        while (work->gray.count && vm->heap->edges.count < BATCH) {
+            Object *object = work->gray.items[--work->gray.count];
+            // Walking a stack needs each function's new address at once.
+            if (object->tag == TAG_THREAD) {
+                visit_fixed(&for_promoted, vm, object);
+            } else {
+                visit_object(&later_for_promoted, vm, object);
+            }
+        }
+        follow_edges(vm);
+    }
 }
 
 // ---- The same, during an incremental cycle ----
@@ -107,14 +188,18 @@ static void drain_and_mark(Vm *vm) {
 
 // ---- Phases ----
 
-ALWAYS_INLINE void visit_remembered(const Visitor *visitor, Vm *vm) {
+ALWAYS_INLINE void visit_remembered(const Visitor *visitor, const Visitor *for_threads, Vm *vm) {
     enum { PREFETCH_DISTANCE = 8 };
     ObjectList *remembered = &vm->heap->remembered;
     for (size_t i = 0; i < remembered->count; i++) {
         __builtin_prefetch(
             remembered->items[smaller(i + PREFETCH_DISTANCE, remembered->count - 1)]);
         Object *object = remembered->items[i];
-        visit_object(visitor, vm, object);
+        if (object->tag == TAG_THREAD) {
+            visit_fixed(for_threads, vm, object);
+        } else {
+            visit_object(visitor, vm, object);
+        }
         object->flags = (object->flags & (uint8_t)~OBJECT_REMEMBERED) | OBJECT_BARRIER;
     }
     remembered->count = 0;
@@ -187,9 +272,9 @@ void gc_mark_minor(Thread *thread, bool clear_weak) {
     jit_visit_young_constants(vm, pass->keep);
     trace_phase(vm, PHASE_REMEMBERED_SET);
     if (marks) {
-        visit_remembered(&marking_remembered, vm);
+        visit_remembered(&marking_remembered, &marking_remembered, vm);
     } else {
-        visit_remembered(&for_remembered, vm);
+        visit_remembered(&later_for_remembered, &for_promoted, vm);
     }
     trace_phase(vm, PHASE_COPY);
     pass->drain(vm);

@@ -27,7 +27,7 @@ void pages_close(Pages *pages) {
 
 static Region map(const Pages *pages, size_t size) {
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) {
         return (Region){0};
     }
@@ -41,7 +41,7 @@ static Region map(const Pages *pages, size_t size) {
 }
 
 Region pages_map(const Pages *pages, size_t size, size_t huge_from) {
-    size += -size % HUGE_PAGE;
+    size += -size % (size_t)getpagesize();
     char *mapping = map(pages, size + HUGE_PAGE).start;
     if (!mapping) {
         return (Region){0};
@@ -61,10 +61,7 @@ Region pages_map(const Pages *pages, size_t size, size_t huge_from) {
     return (Region){start, size};
 }
 
-Region pages_remap(const Pages *pages, Region old, size_t size) {
-    if (!old.start) {
-        return map(pages, size);
-    }
+Region pages_remap(Region old, size_t size) {
     char *start = mremap(old.start, old.size, size, MREMAP_MAYMOVE);
     return start == MAP_FAILED ? (Region){0} : (Region){start, size};
 }

@@ -30,8 +30,8 @@ void pages_close(Pages *pages);
 // Starts at a multiple of HUGE_PAGE, and uses huge pages from the offset `huge_from` on. These two
 // return an empty region if the system refuses.
 Region pages_map(const Pages *pages, size_t size, size_t huge_from);
-// Like realloc(), for a mapping of any size.
-Region pages_remap(const Pages *pages, Region old, size_t size);
+// Like realloc().
+Region pages_remap(Region old, size_t size);
 void pages_unmap(Pages *pages, Region region);
 // Gives the whole pages of a range back to the system, but keeps their addresses.
 void pages_release(const Pages *pages, char *start, size_t size);

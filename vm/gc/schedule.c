@@ -192,6 +192,7 @@ void gc_close(Vm *vm) {
     pages_close(&heap->pages);
     free_worklist(&heap->minor_work);
     free_worklist(&heap->major_work);
+    free(heap->edges.items);
     free(heap->remembered.items);
     free(heap->kept_strings.items);
     free(heap->finalizable.items);

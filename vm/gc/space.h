@@ -39,6 +39,7 @@ typedef struct {
     SizeClass classes[CLASS_COUNT];
     size_t bytes;       // In cells that are taken.
     size_t swept_bytes; // All that sweeps have freed.
+    size_t lookahead; // How far ahead memory is fetched; 0 if that would count as an access.
     size_t block_count;
     size_t unswept_bytes; // The parts of those two that a sweep has yet to reach.
     size_t unswept_count;
@@ -79,7 +80,9 @@ ALWAYS_INLINE void *space_take(Space *space, size_t size) {
     }
     size_t index = (size_t)__builtin_ctzll(bin->vacant);
     bin->vacant &= bin->vacant - 1;
-    return bin->group + index * bin->cell_size;
+    cell = bin->group + index * bin->cell_size;
+    __builtin_prefetch((char *)cell + space->lookahead, 1);
+    return cell;
 }
 
 static inline void space_give_back(Space *space, void *cell, size_t size) {

@@ -44,7 +44,9 @@ static size_t step(Vm *vm) {
         return work ? work : space_sweep_one(&heap->space);
     }
     size_t room = heap->major_threshold - heap->live_after_major;
-    return space_trim_one(&heap->space, 2 * room + heap->allowance);
+    size_t work = space_trim_one(&heap->space, 2 * room + heap->allowance);
+    return work ? work
+                : arena_trim_one(&heap->large.arenas, room + heap->allowance) / BYTES_RELEASED_FOR_ONE;
 }
 
 static void next_stage(Vm *vm) {

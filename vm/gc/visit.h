@@ -131,12 +131,12 @@ ALWAYS_INLINE void visit_piece(const Visitor *visitor, Vm *vm) {
 }
 
 ALWAYS_INLINE void visit_table(const Visitor *visitor, Vm *vm, Table *table) {
-    uint8_t weakness = 0;
+    unsigned weakness = 0;
     if (table->metatable) {
         visitor->edge(vm, (Payload *)&table->metatable, TAG_TABLE);
         if (!visitor->all_strong &&
             UNLIKELY(vm->shapes.by_id[table->metatable->shape]->metamethods >> META_MODE & 1)) {
-            weakness = (uint8_t)metatable_weakness(vm, table->metatable);
+            weakness = metatable_weakness(vm, table->metatable);
         }
     }
     if (table->array) {
@@ -186,6 +186,19 @@ void visit_roots(const Visitor *visitor, Thread *thread);
 void for_threads_in_use(Thread *thread, void (*action)(const void *data, Thread *thread),
                         const void *data);
 
+ALWAYS_INLINE void visit_closure(const Visitor *visitor, Vm *vm, Closure *closure) {
+    visitor->edge(vm, (Payload *)&closure->prototype, TAG_PROTOTYPE);
+    for (size_t i = 0; i < closure->upvalue_count; i++) {
+        visitor->edge(vm, (Payload *)&closure->upvalues[i], TAG_CELL);
+    }
+}
+
+ALWAYS_INLINE void visit_cell(const Visitor *visitor, Vm *vm, Cell *cell) {
+    if (cell->value_tag & TAG_OBJECT_BIT) {
+        visitor->edge(vm, &cell->value, cell->value_tag);
+    }
+}
+
 ALWAYS_INLINE void visit_object(const Visitor *visitor, Vm *vm, Object *object) {
     if (visitor->counts_work) {
         vm->heap->counters.work += sizeof(Table);
@@ -193,19 +206,38 @@ ALWAYS_INLINE void visit_object(const Visitor *visitor, Vm *vm, Object *object) 
     if (LIKELY(object->tag == TAG_TABLE)) {
         visit_table(visitor, vm, (Table *)object);
     } else if (object->tag == TAG_CELL) {
-        Cell *cell = (Cell *)object;
-        if (cell->value_tag & TAG_OBJECT_BIT) {
-            visitor->edge(vm, &cell->value, cell->value_tag);
-        }
+        visit_cell(visitor, vm, (Cell *)object);
     } else if (object->tag == TAG_CLOSURE) {
-        Closure *closure = (Closure *)object;
-        visitor->edge(vm, (Payload *)&closure->prototype, TAG_PROTOTYPE);
-        for (size_t i = 0; i < closure->upvalue_count; i++) {
-            visitor->edge(vm, (Payload *)&closure->upvalues[i], TAG_CELL);
-        }
+        visit_closure(visitor, vm, (Closure *)object);
     } else {
         visit_fixed(visitor, vm, object);
     }
+}
+
+// An object that lies near the last one is likely to be cached, and is best taken at once: that
+// keeps the order of allocation. Any other waits here while the processor fetches it.
+enum { FETCH_QUEUE_SIZE = 16, NEAR = 32 * KILOBYTE };
+typedef struct {
+    void *items[FETCH_QUEUE_SIZE];
+    size_t head;
+    size_t tail;
+} FetchQueue;
+
+static inline bool is_near(const void *address, const void *last) {
+    return (uintptr_t)address - (uintptr_t)last + NEAR < 2 * NEAR;
+}
+static inline bool fetch_queue_is_full(const FetchQueue *queue) {
+    return queue->tail - queue->head == FETCH_QUEUE_SIZE;
+}
+static inline void fetch_queue_add(FetchQueue *queue, const Heap *heap, void *item,
+                                   const Object *object) {
+    queue->items[queue->tail++ % FETCH_QUEUE_SIZE] = item;
+    __builtin_prefetch(object);
+    __builtin_prefetch((const char *)object + smaller(heap->space.lookahead, 64));
+}
+// NULL if it is empty.
+static inline void *fetch_queue_take(FetchQueue *queue) {
+    return queue->head < queue->tail ? queue->items[queue->head++ % FETCH_QUEUE_SIZE] : NULL;
 }
 
 // Visits until the worklist is empty. `for_pieces` is the same visitor, or one that also counts.

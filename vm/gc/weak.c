@@ -20,6 +20,13 @@ static bool is_reached(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
     return !(tag & TAG_OBJECT_BIT) || pass->survives(vm, edge, tag);
 }
 
+// A minor collection is about to look at this value, if it lies in the nursery.
+static inline void fetch_if_young(const Vm *vm, Payload payload) {
+    __builtin_prefetch(in_nursery(vm->heap, payload.pointer) ? payload.pointer : vm);
+}
+
+enum { AHEAD = 12 };
+
 // Strings count as values: a weak table does not lose them.
 static bool holds(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
     if (tag == TAG_STRING) {
@@ -43,6 +50,9 @@ static bool propagate_range(Vm *vm, const Pass *pass, Range range, bool backward
     for (uint32_t step = 0; step < range.end - range.begin; step++) {
         uint32_t index = backwards ? range.end - 1 - step : range.begin + step;
         Entry *entry = &range.table->dictionary->entries[index];
+        if (step + AHEAD < range.end - range.begin) {
+            fetch_if_young(vm, entry[backwards ? -AHEAD : AHEAD].key);
+        }
         if (entry->value_tag == TAG_NIL) {
             continue;
         }
@@ -77,9 +87,11 @@ ALWAYS_INLINE void for_values(Vm *vm, const Pass *pass, Range range,
     for (uint32_t i = range.begin; i < range.end; i++) {
         if (range.part == PART_DICTIONARY) {
             Entry *entry = &table->dictionary->entries[i];
+            fetch_if_young(vm, entry[i + AHEAD < range.end ? AHEAD : 0].value);
             action(vm, pass, &entry->value, &entry->value_tag);
         } else {
             Payload *vector = range.part == PART_ARRAY ? table->array : table->slots;
+            fetch_if_young(vm, vector[i + AHEAD < range.end ? i + AHEAD : i]);
             action(vm, pass, &vector[i], vector_tag(vector, i));
         }
     }

@@ -19,7 +19,7 @@ static void set_allowance(Vm *vm) {
 static bool secure_other_space(Heap *heap, size_t wanted, size_t needed) {
     for (size_t size = 2 * wanted; heap->other_space.size < smaller(size, wanted) && size >= needed;
          size /= 2) {
-        Region region = pages_map(&heap->pages, size, HUGE_PAGE);
+        Region region = pages_map(&heap->pages, size + -size % HUGE_PAGE, HUGE_PAGE);
         if (region.start) {
             pages_unmap(&heap->pages, heap->other_space);
             heap->other_space = region;
