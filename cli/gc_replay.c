@@ -234,6 +234,15 @@ static bool measure(Command *command) {
     if (!result_end(&command->result, succeeded)) {
         return false;
     }
+    size_t inexact = 0;
+    for (size_t i = 0; i < command->replay.messages.list.count; i++) {
+        inexact += !command->costs[i].touched.repeats;
+    }
+    if (inexact) {
+        gc_complain("warning: for %zu of the messages, accessed_pages comes from the processor's "
+                    "accessed bits, and may be a few too high",
+                    inexact);
+    }
     fprintf(stderr, "%zu messages, %s collector, pages of %d bytes: %s\n",
             command->replay.messages.list.count, command->collector, getpagesize(),
             command->result.path);

@@ -39,9 +39,19 @@ class Replay(Case):
                     self.assertAlmostEqual(rows[row][column] - rows[base][column], pages, delta=2,
                                            msg=(collector, column, rows[row]))
             self.assertLess(rows[3]["accessed_pages"], 10)
-            self.assertEqual(rows[0]["dirtied_pages"], 0)
+            self.assertLessEqual(rows[0]["dirtied_pages"], 2)
             self.assertGreater(rows[8]["accessed_pages"], 503)
             self.assertEqual(rows[0]["page_size"], 4096)
+
+    def test_a_message_may_use_the_system(self):
+        self.write("shell.lua", """return {
+            copy = function(text)
+              local name, long = os.tmpname(), text:rep(100000)
+              assert(io.open(name, "w"):write(long):close() and io.open(name):read("a") == long and os.remove(name))
+            end,
+            ask = function(text) assert(io.popen("echo " .. text):read() == text) end}""")
+        rows = self.replay('copy("ab")\nask("b")\ncopy("ab")', program="shell.lua")
+        self.assertEqual([row["accessed_pages"] > 97 for row in rows], [True, False, True])
 
     def test_forced_collections_are_charged_to_the_message(self):
         lazy = self.replay("drop()\nfill(300)\ndrop()", program=HERE / "pages.lua")

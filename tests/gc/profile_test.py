@@ -21,7 +21,8 @@ class Profiles(Case):
             self.assertGreater(cause["SurvivedBytes"], 20 * trigger["SurvivedBytes"])
             self.assertGreater(trigger["Bytes"], 20 * cause["Bytes"])
             if collector in COLLECTORS[:2]:
-                self.assertAlmostEqual(cause["PromotedBytes"] / cause["Bytes"], 1, delta=0.3)
+                array = 32768 * 9
+                self.assertAlmostEqual(cause["PromotedBytes"] / (cause["Bytes"] + array), 1, delta=0.3)
             self.assertGreater(trigger["MinorNs"] + trigger["MajorNs"], 0)
             again = self.profile(f"--gc={collector}", "--gc-nursery=1M", SAMPLES / "survivors.lua", 30000)
             self.assertEqual(again["remember"]["inclusive"]["SurvivedBytes"], cause["SurvivedBytes"])

@@ -139,6 +139,7 @@ local function run()
   end
   for i, place in ipairs(places) do
     check(place(nil), ids[i])
+    place(nil) -- A coroutine holds on to what it last gave up.
   end
 end
 

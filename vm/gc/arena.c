@@ -68,7 +68,8 @@ static void remove_free(Arenas *arenas, Run *run) {
 
 static bool add_arena(Arenas *arenas) {
     // A short script should not pay for clearing a huge page.
-    Region region = pages_map(arenas->pages, ARENA_SIZE + RUN_UNIT, arenas->regions.count ? 0 : HUGE_PAGE);
+    Region region =
+        pages_map(arenas->pages, ARENA_SIZE + RUN_UNIT, arenas->regions.count ? 0 : HUGE_PAGE);
     if (region.start) {
         LIST_PUSH(arenas->regions, region);
         add_free(arenas, (Run *)region.start, ARENA_SIZE, 0);
@@ -131,7 +132,8 @@ void arena_free(Arenas *arenas, void *memory, size_t size) {
 
 void *arena_extend(Arenas *arenas, void *memory, size_t old_size, size_t size) {
     if (size > MAX_RUN_SIZE) {
-        return old_size > MAX_RUN_SIZE
+        // A mapping whose pages are being counted must stay where it is.
+        return old_size > MAX_RUN_SIZE && !arenas->pages->counted
                    ? pages_remap(mapping_of(memory, old_size), mapping_of(NULL, size).size).start
                    : NULL;
     }

@@ -61,23 +61,18 @@ static void mark_until(Vm *vm, uint64_t limit) {
     Heap *heap = vm->heap;
     Worklist *work = &heap->major_work;
     FetchQueue queue = {0};
-    for (Object *object = NULL; heap->counters.work < limit;) {
-        if (work->gray.count && !fetch_queue_is_full(&queue)) {
-            Object *next = work->gray.items[--work->gray.count];
-            if (!is_near(next, object)) {
-                fetch_queue_add(&queue, heap, next, next);
-                continue;
-            }
-            object = next;
-        } else if (queue.head < queue.tail) {
-            object = fetch_queue_take(&queue);
+    while (heap->counters.work < limit) {
+        while (work->gray.count && !fetch_queue_is_full(&queue)) {
+            Object *object = work->gray.items[--work->gray.count];
+            fetch_queue_add(&queue, object, object);
+        }
+        if (queue.head < queue.tail) {
+            visit_object(&visitor, vm, fetch_queue_take(&queue));
         } else if (work->pending.count) {
             visit_piece(&visitor, vm);
-            continue;
         } else {
             break;
         }
-        visit_object(&visitor, vm, object);
     }
     while (queue.head < queue.tail) {
         LIST_PUSH(work->gray, fetch_queue_take(&queue));

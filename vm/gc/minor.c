@@ -75,7 +75,8 @@ ALWAYS_INLINE void keep_later(Vm *vm, Payload *edge, unsigned tag) {
 }
 
 static const Visitor later_for_promoted = {keep_later, keep_buffer, .is_minor = true};
-static const Visitor later_for_remembered = {keep_later, keep_buffer, .is_minor = true, .by_cards = true, .counts_work = true};
+static const Visitor later_for_remembered = {keep_later, keep_buffer, .is_minor = true,
+                                             .by_cards = true, .counts_work = true};
 
 ALWAYS_INLINE void follow(Vm *vm, Payload *edge) {
     Heap *heap = vm->heap;
@@ -96,6 +97,12 @@ ALWAYS_INLINE void follow(Vm *vm, Payload *edge) {
     }
 }
 
+// An object near the last one is best taken at once, which keeps the order of allocation.
+static inline bool is_near(const void *address, const void *last) {
+    enum { NEAR = 8 * KILOBYTE };
+    return (uintptr_t)address - (uintptr_t)last + NEAR < 2 * NEAR;
+}
+
 static NEVER_INLINE void follow_edges(Vm *vm) {
     Heap *heap = vm->heap;
     FetchQueue queue = {0};
@@ -104,7 +111,7 @@ static NEVER_INLINE void follow_edges(Vm *vm) {
         if (heap->edges.count && !fetch_queue_is_full(&queue)) {
             edge = heap->edges.items[--heap->edges.count];
             if (!is_near(edge->object, last)) {
-                fetch_queue_add(&queue, heap, edge, edge->object);
+                fetch_queue_add(&queue, edge, edge->object);
                 continue;
             }
         } else {

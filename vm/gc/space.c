@@ -3,12 +3,11 @@
 #include <string.h>
 
 // A short script should not pay for clearing a huge page.
-enum { CHUNK_SIZE = HUGE_PAGE, SMALL_PAGE_CHUNKS = 1, LOOKAHEAD = 1024 };
+enum { CHUNK_SIZE = HUGE_PAGE, SMALL_PAGE_CHUNKS = 1 };
 enum { WORK_TO_SWEEP = 2 * KILOBYTE, WORK_TO_RELEASE = 32 * KILOBYTE, MAX_SWEPT_ON_DEMAND = 8 };
 
 void space_open(Space *space, Pages *pages) {
     space->pages = pages;
-    space->lookahead = pages->counted ? 0 : LOOKAHEAD;
     for (uint32_t size = MIN_CELL_SIZE; size <= MAX_CELL_SIZE; size += 8) {
         space_class(space, size)->cell_size = size;
     }

@@ -8,6 +8,7 @@ enum {
     BLOCK_SIZE = 64 * KILOBYTE,
     MAX_CELL_SIZE = 8192,
     MIN_CELL_SIZE = 16,
+    LOOKAHEAD = 1024, // How far ahead of allocation memory is fetched.
     BITMAP_WORDS = BLOCK_SIZE / MIN_CELL_SIZE / 64,
     EXACT_CLASS_LIMIT = 256, // Up to here, every multiple of 8 is a class.
     CLASS_COUNT = EXACT_CLASS_LIMIT / 8 + 1 + 20,
@@ -39,7 +40,6 @@ typedef struct {
     SizeClass classes[CLASS_COUNT];
     size_t bytes;       // In cells that are taken.
     size_t swept_bytes; // All that sweeps have freed.
-    size_t lookahead; // How far ahead memory is fetched; 0 if that would count as an access.
     size_t block_count;
     size_t unswept_bytes; // The parts of those two that a sweep has yet to reach.
     size_t unswept_count;
@@ -81,7 +81,7 @@ ALWAYS_INLINE void *space_take(Space *space, size_t size) {
     size_t index = (size_t)__builtin_ctzll(bin->vacant);
     bin->vacant &= bin->vacant - 1;
     cell = bin->group + index * bin->cell_size;
-    __builtin_prefetch((char *)cell + space->lookahead, 1);
+    __builtin_prefetch((char *)cell + LOOKAHEAD, 1);
     return cell;
 }
 

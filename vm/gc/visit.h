@@ -214,26 +214,21 @@ ALWAYS_INLINE void visit_object(const Visitor *visitor, Vm *vm, Object *object) 
     }
 }
 
-// An object that lies near the last one is likely to be cached, and is best taken at once: that
-// keeps the order of allocation. Any other waits here while the processor fetches it.
-enum { FETCH_QUEUE_SIZE = 16, NEAR = 32 * KILOBYTE };
+// Work waits here while the processor fetches its object.
+enum { FETCH_QUEUE_SIZE = 16 };
 typedef struct {
     void *items[FETCH_QUEUE_SIZE];
     size_t head;
     size_t tail;
 } FetchQueue;
 
-static inline bool is_near(const void *address, const void *last) {
-    return (uintptr_t)address - (uintptr_t)last + NEAR < 2 * NEAR;
-}
 static inline bool fetch_queue_is_full(const FetchQueue *queue) {
     return queue->tail - queue->head == FETCH_QUEUE_SIZE;
 }
-static inline void fetch_queue_add(FetchQueue *queue, const Heap *heap, void *item,
-                                   const Object *object) {
+static inline void fetch_queue_add(FetchQueue *queue, void *item, const Object *object) {
     queue->items[queue->tail++ % FETCH_QUEUE_SIZE] = item;
     __builtin_prefetch(object);
-    __builtin_prefetch((const char *)object + smaller(heap->space.lookahead, 64));
+    __builtin_prefetch((const char *)object + 64);
 }
 // NULL if it is empty.
 static inline void *fetch_queue_take(FetchQueue *queue) {

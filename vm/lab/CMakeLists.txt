@@ -9,6 +9,6 @@ foreach(load ${loads})
 endforeach()
 configure_file(loads.c.in loads.c @ONLY)
 
-add_library(quern-lab STATIC breaking_point.c frames.c messages.c replay.c touched.c
+add_library(quern-lab STATIC breaking_point.c frames.c guard.c messages.c replay.c touched.c
             ${CMAKE_CURRENT_BINARY_DIR}/loads.c)
 target_link_libraries(quern-lab PUBLIC quern-vm)

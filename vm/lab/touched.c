@@ -1,6 +1,6 @@
 #include "vm/lab/touched.h"
 
-#include "vm/gc/pages.h"
+#include "vm/lab/guard.h"
 #include "vm/lab/support.h"
 
 #include <errno.h>
@@ -28,13 +28,64 @@ static bool clear_accessed_bits(void) {
     return cleared;
 }
 
+// Sizes are in pages.
+typedef struct {
+    Region region;
+    bool is_open;
+    size_t resident;
+    size_t referenced;
+    size_t private_dirty;
+} Mapping;
+
+static void read_field(const char *line, const char *field, size_t *pages) {
+    size_t length = strlen(field);
+    if (strncmp(line, field, length) == 0) {
+        *pages = strtoull(line + length, NULL, 10) * KILOBYTE / (size_t)getpagesize();
+    }
+}
+
+// Calls `action` for each mapping that belongs to a heap.
+static bool for_mappings(void (*action)(void *data, const Mapping *mapping), void *data) {
+    FILE *maps = fopen("/proc/self/smaps", "re");
+    if (!maps) {
+        return false;
+    }
+    char *line = NULL, *end;
+    size_t capacity = 0;
+    Mapping mapping = {0};
+    while (getline(&line, &capacity, maps) > 0) {
+        if (!mapping.region.size) {
+            uintptr_t start = strtoull(line, &end, 16);
+            mapping.region = (Region){(char *)start, strtoull(end + 1, &end, 16) - start};
+            mapping.is_open = end[1] == 'r';
+        }
+        read_field(line, "Rss:", &mapping.resident);
+        read_field(line, "Referenced:", &mapping.referenced);
+        read_field(line, "Private_Dirty:", &mapping.private_dirty);
+        // The last line of each mapping.
+        if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
+            if (strstr(line, " rr") && strstr(line, " dd")) {
+                action(data, &mapping);
+            }
+            mapping = (Mapping){0};
+        }
+    }
+    free(line);
+    fclose(maps);
+    return true;
+}
+
+static void add_range(void *watch, const Mapping *mapping) {
+    LIST_PUSH(((PageWatch *)watch)->ranges, mapping->region);
+}
+
 bool page_watch_begin(PageWatch *watch, QuernError *error) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         return fail(error, "pipe");
     }
     // This also flushes the translations that the processor has cached, which would hide accesses.
-    *watch = (PageWatch){fork(), ends[1]};
+    *watch = (PageWatch){fork(), .pipe = ends[1]};
     if (watch->child == 0) {
         close(ends[1]);
         _exit(TEMP_FAILURE_RETRY(read(ends[0], &(char){0}, 1)) != 0);
@@ -44,46 +95,27 @@ bool page_watch_begin(PageWatch *watch, QuernError *error) {
         close(ends[1]);
         return fail(error, "fork");
     }
-    if (!clear_accessed_bits()) {
-        fail(error, "/proc/self/clear_refs");
+    if (!clear_accessed_bits() || !for_mappings(add_range, watch)) {
+        fail(error, "/proc/self");
         end_child(watch);
         return false;
     }
+    guard_begin(watch->ranges.items, watch->ranges.count);
     return true;
 }
 
-static size_t kilobytes_of(const char *line, const char *field) {
-    size_t length = strlen(field);
-    return strncmp(line, field, length) == 0 ? strtoull(line + length, NULL, 10) : 0;
-}
-
-static bool read_touched(TouchedPages *touched) {
-    FILE *maps = fopen("/proc/self/smaps", "re");
-    if (!maps) {
-        return false;
-    }
-    size_t page = (size_t)getpagesize() / KILOBYTE, capacity = 0;
-    char *line = NULL;
-    TouchedPages mapping = *touched = (TouchedPages){0};
-    while (getline(&line, &capacity, maps) > 0) {
-        mapping.accessed += kilobytes_of(line, "Referenced:") / page;
-        mapping.dirtied += kilobytes_of(line, "Private_Dirty:") / page;
-        // The last line of each mapping.
-        if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
-            if (strstr(line, " rr") && strstr(line, " dd")) {
-                touched->accessed += mapping.accessed;
-                touched->dirtied += mapping.dirtied;
-            }
-            mapping = (TouchedPages){0};
-        }
-    }
-    free(line);
-    fclose(maps);
-    return true;
+static void add_mapping(void *data, const Mapping *mapping) {
+    TouchedPages *touched = data;
+    size_t opened = mapping->is_open ? mapping->resident : 0;
+    touched->accessed += touched->repeats ? opened : mapping->referenced;
+    touched->dirtied += mapping->private_dirty;
 }
 
 bool page_watch_end(PageWatch *watch, TouchedPages *touched, QuernError *error) {
-    bool has_counts = read_touched(touched) || fail(error, "/proc/self/smaps");
+    *touched = (TouchedPages){.repeats = guard_stop()};
+    bool has_counts = for_mappings(add_mapping, touched) || fail(error, "/proc/self/smaps");
+    guard_end();
+    free(watch->ranges.items);
     end_child(watch);
     return has_counts;
 }

@@ -1,10 +1,12 @@
 // Counts the pages that a piece of work touches in heaps made with the option count_pages. It needs
-// no privilege and no signal handler, and sees what system calls touch too.
+// no privilege, and sees what system calls touch too. /proc/self/smaps adds the pages up.
 //
-// Accessed pages: /proc/self/clear_refs clears the processor's accessed bits, and smaps adds them
-// up afterwards. Dirtied pages: a child process that only waits shares every page, so the pages
-// that are private afterwards are those that were written.
+// Dirtied pages: a child process that only waits shares every page, so the pages that are private
+// afterwards are those that were written. Accessed pages: those that the guard has opened; or, if
+// it gave up, those whose accessed bits the processor has set.
 #pragma once
+
+#include "vm/gc/pages.h"
 
 #include <quern/vm.h>
 #include <sys/types.h>
@@ -12,11 +14,13 @@
 typedef struct {
     pid_t child;
     int pipe; // The child waits for its end.
+    LIST(Region) ranges;
 } PageWatch;
 
 typedef struct {
     size_t accessed; // Includes the next.
     size_t dirtied;
+    bool repeats; // If not, speculation may have added to the accessed pages.
 } TouchedPages;
 
 // Tries the method on a known number of pages. Call it while there is no such heap.
