@@ -133,5 +133,8 @@ void trace_compilation_ends(Vm *vm) {
 }
 
 void trace_event(Vm *vm, VmEvent event, int64_t amount) {
+    uint8_t activity = vm->activity;
+    vm->activity = ACTIVITY_COUNTING;
     quern_add(vm->tracing->tracer, vm->context, vm->line, (QuernEvent)event, amount);
+    vm->activity = activity;
 }
