@@ -238,6 +238,12 @@ QuernNode *quern_call_from_line(QuernTracer *tracer, QuernNode *caller, uint32_t
     return step(tracer, caller, PLACE_LINE, line, callee, calls);
 }
 
+QuernEdge *quern_line_edge(QuernTracer *tracer, QuernNode *caller, uint32_t line,
+                           const QuernFunction *callee) {
+    HashedEdge *found = find_entry(&tracer->tree, caller, entry_key(callee->id, PLACE_LINE, line));
+    return found ? &found->edge : NULL;
+}
+
 QuernNode *quern_root(QuernTracer *tracer) {
     return tracer->tree.root;
 }

@@ -226,6 +226,12 @@ void patch_32(Assembler *code, Address end, int32_t number) {
     code_changed(code->memory, end - 4, 4);
 }
 
+Address jump_target(const Assembler *code, Address jump) {
+    int32_t distance;
+    memcpy(&distance, writable(code, jump - 4), sizeof distance);
+    return jump + (Address)distance;
+}
+
 void patch_jump(Assembler *code, Address jump, Address target) {
     patch_32(code, jump, (int32_t)(target - jump));
 }

@@ -160,6 +160,7 @@ void emit_call(Assembler *code, Address target);
 void emit_call_c(Assembler *code, const void *function);
 // Overwrites the four bytes before `end`.
 void patch_32(Assembler *code, Address end, int32_t number);
+Address jump_target(const Assembler *code, Address jump);
 void patch_jump(Assembler *code, Address jump, Address target);
 // Jumps forwards over at most SKIP_LIMIT bytes, to where land() is called.
 enum { SKIP_LIMIT = 96 };

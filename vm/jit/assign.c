@@ -2,7 +2,7 @@
 #include "vm/jit/lookup.h"
 
 #include "vm/interp/slow.h"
-#include "vm/runtime/dictionary.h"
+#include "vm/runtime/growth.h"
 #include "vm/runtime/table.h"
 
 // ---- The barrier ----
@@ -197,7 +197,17 @@ Outcome append_element(Compiler *self, int table, int key, int value) {
         guard_not_dictionary(self, table);
     }
     encode(code, CMP_32, index, FIELD(holder, Table, array_capacity));
-    rule_out_if(self, IF_ABOVE, TRIED_ARRAY);
+    Exit *exit = rule_out_if(self, IF_ABOVE, TRIED_ARRAY);
+    // In a profile, what table.insert causes belongs beneath it.
+    if (!self->is_traced || !(opcode_info[running(self)->opcode].effects & CALLS)) {
+        Address stub = jump_target(code, exit->jump), back = here(code);
+        patch_jump(code, exit->jump, enter_cold(self));
+        emit_move(code, RCX, holder);
+        call_preserving(self, table_grow_array_quietly);
+        emit_immediate(code, TEST_8, in(RAX), 1);
+        exit->jump = emit_branch(code, IF_EQUAL, stub);
+        leave_cold(self, back);
+    }
     encode(code, STORE_32, index, FIELD(holder, Table, array_length));
     encode(code, LOAD, RAX, FIELD(holder, Table, array));
     emit_move(code, RCX, RAX);

@@ -6,7 +6,7 @@
 #include "vm/runtime/number.h"
 #include "vm/runtime/table.h"
 
-enum { MAX_UNPACKED = 8 };
+enum { MAX_UNPACKED = 8, MAX_COMPARED = 4 };
 
 // Once its guards are through, a builtin leaves its results in slots, and says which.
 typedef struct {
@@ -212,20 +212,40 @@ static Outcome inline_abs(Compiler *self, Call *call) {
     return GO_ON;
 }
 
-static Outcome inline_extreme(Compiler *self, Call *call) {
+// The answer's tag depends on which of the two it is, so each gets a path.
+static Outcome extreme_of_mixed(Compiler *self, Call *call) {
     int first = call->arguments, second = first + 1;
     bool is_max = call->builtin == BUILTIN_MATH_MAX;
-    TRY(call->count == 2 ? expect_number(self, call, 0) : GIVE_UP);
-    unsigned tag = tag_of(self, first);
-    TRY(expect(self, call, 1, tag));
-    Place kept = use_place(self, first);
+    TRY(has_witness(self, first) && has_witness(self, second) ? GO_ON : defer(self));
+    int lower = is_max ? first : second, upper = is_max ? second : first;
+    bool takes_second = numbers_less(self->witnesses[lower], self->witnesses[upper]);
+    TRY(compare_floats(self, upper, lower));
+    fail_if(self, takes_second ? IF_BELOW_EQUAL : IF_ABOVE);
+    return give_arguments(call, takes_second, 1);
+}
+
+static Outcome inline_extreme(Compiler *self, Call *call) {
+    bool is_max = call->builtin == BUILTIN_MATH_MAX;
+    TRY(call->count <= MAX_COMPARED ? expect_number(self, call, 0) : GIVE_UP);
+    unsigned tag = tag_of(self, call->arguments);
+    for (int i = 1; i < call->count; i++) {
+        TRY(expect_number(self, call, i));
+        if (tag_of(self, call->arguments + i) != tag) {
+            return call->count == 2 ? extreme_of_mixed(self, call) : GIVE_UP;
+        }
+    }
     Register result = take_register(self, tag == TAG_FLOAT);
-    load_payload(self, result, second);
-    if (tag == TAG_FLOAT) {
-        encode(self->code, is_max ? MAX_FLOAT : MIN_FLOAT, result, kept);
-    } else {
-        encode(self->code, CMP, result, kept);
-        encode(self->code, MOVE_IF + (is_max ? IF_LESS : IF_GREATER), result, kept);
+    load_payload(self, result, call->arguments);
+    for (int i = 1; i < call->count; i++) {
+        if (tag == TAG_FLOAT) {
+            load_payload(self, XMM0, call->arguments + i);
+            encode(self->code, is_max ? MAX_FLOAT : MIN_FLOAT, XMM0, in(result));
+            emit_move(self->code, result, XMM0);
+        } else {
+            Place other = use_place(self, call->arguments + i);
+            encode(self->code, CMP, result, other);
+            encode(self->code, MOVE_IF + (is_max ? IF_LESS : IF_GREATER), result, other);
+        }
     }
     define(self, call->results, tag, result, no_witness());
     return GO_ON;

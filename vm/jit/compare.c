@@ -61,7 +61,7 @@ static Outcome know_exact(Compiler *self, int slot) {
     return GO_ON;
 }
 
-static Outcome compare_floats(Compiler *self, int left, int right) {
+Outcome compare_floats(Compiler *self, int left, int right) {
     TRY(know_exact(self, left));
     TRY(know_exact(self, right));
     Place first = use_as_float(self, left, XMM0), second = use_as_float(self, right, XMM1);

@@ -185,7 +185,7 @@ Exit *emit_exit(Compiler *self, Condition condition, ExitKind kind);
 // If the condition holds, the instruction is compiled again for what is seen then.
 void fail_if(Compiler *self, Condition condition);
 // The same, and without the named way.
-void rule_out_if(Compiler *self, Condition condition, unsigned way);
+Exit *rule_out_if(Compiler *self, Condition condition, unsigned way);
 // Goes on once the program is here, with fresh witnesses.
 Outcome defer(Compiler *self);
 Outcome go_to(Compiler *self, const Instruction *pc);
@@ -372,6 +372,8 @@ int second_operand(Compiler *self);
 
 // compare.c
 Translator translate_equal, translate_order, translate_not;
+// Sets the flags for two numbers that have witnesses, as UCOMISD does.
+Outcome compare_floats(Compiler *self, int left, int right);
 Outcome branch_on_truth(Compiler *self, int slot);
 
 // variables.c

@@ -22,9 +22,11 @@ static const Probe *running_probe(Compiler *self) {
 }
 
 static void add_to_counter(Compiler *self, uint32_t counter, size_t amount) {
+    mark_code(self, MARK_COUNTING);
     emit_immediate(self->code, ADD,
                    at(CONTEXT, offsetof(QuernNode, counters) + counter * sizeof(uint64_t)),
                    (int32_t)amount);
+    mark_code(self, MARK_PROGRAM);
 }
 
 void count_block(Compiler *self) {
@@ -101,12 +103,25 @@ static QuernNode *call_from_site(Vm *vm, uint64_t site, const TracedFunction *ca
     return quern_call(vm->tracing->tracer, vm->context, (uint32_t)site, callee->function);
 }
 
-static QuernNode *call_from_line(Vm *vm, uint64_t line, const TracedFunction *callee) {
-    return quern_call_from_line(vm->tracing->tracer, vm->context, (uint32_t)line, callee->function,
-                                1);
+// A place that has no site remembers its last edge.
+typedef struct {
+    QuernNode *caller;
+    QuernEdge *edge;
+    uint32_t line;
+} LineCache;
+
+static QuernNode *call_from_line(Vm *vm, LineCache *cache, const TracedFunction *callee) {
+    QuernTracer *tracer = vm->tracing->tracer;
+    cache->edge = quern_line_edge(tracer, vm->context, cache->line, callee->function);
+    cache->caller = cache->edge ? vm->context : NULL;
+    if (!cache->edge) {
+        return quern_call_from_line(tracer, vm->context, cache->line, callee->function, 1);
+    }
+    cache->edge->calls++;
+    return cache->edge->node;
 }
 
-static void count_in_c(Compiler *self, int function, const void *counter, uint32_t place,
+static void count_in_c(Compiler *self, int function, const void *counter, uint64_t place,
                        bool enters) {
     const TracedFunction *callee = known_callee(self, function);
     if (callee) {
@@ -129,6 +144,13 @@ static void follow_edge(Compiler *self, Register base, size_t offset, bool enter
     }
 }
 
+// Leaves the id of the function in the slot in EDX.
+static void compare_callee(Compiler *self, int function, Place id) {
+    load_description(self, RDX, function);
+    encode(self->code, LOAD_32, RDX, FIELD(RDX, TracedFunction, inline_id));
+    encode(self->code, CMP_32, RDX, id);
+}
+
 static void count_at_site(Compiler *self, int function, bool enters) {
     Assembler *code = self->code;
     const TracedFunction *callee = known_callee(self, function);
@@ -138,9 +160,7 @@ static void count_at_site(Compiler *self, int function, bool enters) {
     if (callee) {
         emit_immediate(code, CMP_32, id, (int32_t)callee->inline_id);
     } else {
-        load_description(self, RDX, function);
-        encode(code, LOAD_32, RDX, FIELD(RDX, TracedFunction, inline_id));
-        encode(code, CMP_32, RDX, id);
+        compare_callee(self, function, id);
     }
     Address other_callee = emit_branch(code, IF_NOT_EQUAL, 0);
     follow_edge(self, CONTEXT, edge, enters);
@@ -160,16 +180,32 @@ static void count_at_site(Compiler *self, int function, bool enters) {
     leave_cold(self, back);
 }
 
+static void count_at_line(Compiler *self, int function, bool enters) {
+    Assembler *code = self->code;
+    LineCache *cache = unit_allocate(self->unit, sizeof *cache);
+    cache->line = running_line(self);
+    emit_constant(code, RAX, (uintptr_t)cache);
+    encode(code, CMP, CONTEXT, FIELD(RAX, LineCache, caller));
+    Address other_caller = emit_branch(code, IF_NOT_EQUAL, 0), other_callee = 0;
+    encode(code, LOAD, RAX, FIELD(RAX, LineCache, edge));
+    if (!known_callee(self, function)) {
+        compare_callee(self, function, FIELD(RAX, QuernEdge, function_id));
+        other_callee = emit_branch(code, IF_NOT_EQUAL, 0);
+    }
+    follow_edge(self, RAX, 0, enters);
+    Address back = here(code), miss = enter_cold(self);
+    patch_jump(code, other_caller, miss);
+    if (other_callee) {
+        patch_jump(code, other_callee, miss);
+    }
+    count_in_c(self, function, call_from_line, (uintptr_t)cache, enters);
+    leave_cold(self, back);
+}
+
 void count_call(Compiler *self, int function, bool has_site, bool enters) {
-    if (!self->is_traced) {
-        return;
-    }
-    if (has_site) {
-        count_at_site(self, function, enters);
-    } else {
-        count_in_c(self, function, call_from_line, running_line(self), enters);
-    }
-    if (enters) {
-        mark_code(self, MARK_TRANSFER);
+    if (self->is_traced) {
+        mark_code(self, MARK_COUNTING);
+        (has_site ? count_at_site : count_at_line)(self, function, enters);
+        mark_code(self, enters ? MARK_TRANSFER : MARK_PROGRAM);
     }
 }

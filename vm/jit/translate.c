@@ -56,10 +56,11 @@ Exit *emit_exit(Compiler *self, Condition condition, ExitKind kind) {
     return exit;
 }
 
-void rule_out_if(Compiler *self, Condition condition, unsigned way) {
+Exit *rule_out_if(Compiler *self, Condition condition, unsigned way) {
     Exit *exit = emit_exit(self, condition, EXIT_COMPILE);
     exit->attempts = (uint8_t)(self->attempts + 1);
     exit->tried = (uint8_t)(self->tried | way);
+    return exit;
 }
 
 void fail_if(Compiler *self, Condition condition) {

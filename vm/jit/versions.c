@@ -16,6 +16,8 @@ typedef struct Version {
 enum {
     MAX_TAG_VERSIONS = 4, // Past these, a path forgets tags rather than start another version,
     MAX_GAINFUL_PEELS = 3,
+    MAX_GAINFUL_VERSIONS = 3,
+    MIN_LOST_REGISTERS = 2,
     MAX_PEELED_VERSIONS = 7,
     MAX_VERSIONS = 12, // and past these, all that any other does not know.
     MAX_LOOP_SCAN = 2000,
@@ -52,6 +54,7 @@ typedef struct {
     bool tags_differ;  // The version knows a tag that the path has not.
     bool facts_differ; // It knows something else that the path does not.
     unsigned lost_tags;
+    unsigned lost_registers;
     unsigned lost_facts; // Registers, shapes and the like that only the path has.
 } Comparison;
 
@@ -60,6 +63,7 @@ static Comparison compare(const State *path, const State *version) {
     for (int index = 0; index < (int)(path->end > version->end ? path->end : version->end);
          index++) {
         const Slot *have = &path->slots[index], *need = &version->slots[index];
+        result.lost_registers += have->holder != NO_REGISTER && need->holder == NO_REGISTER;
         if (need->tag == TAG_UNKNOWN) {
             result.lost_tags += have->tag != TAG_UNKNOWN;
             result.lost_facts += have->holder != NO_REGISTER || have->shape;
@@ -374,6 +378,14 @@ bool join_version(Compiler *self) {
     bool may_peel = is_loop && self->jumped_back && count < MAX_PEELED_VERSIONS && !is_thrifty;
     bool peels = may_peel && (!best || (best_fit.lost_facts > 0 && !path->at.has_called &&
                                         peeled_count < MAX_GAINFUL_PEELS));
+    // A version made for a path that knew little should not hold back one that knows more.
+    bool deserves_own = best && !is_thrifty && !self->jumped_back &&
+                        kin_count < MAX_GAINFUL_VERSIONS &&
+                        best_fit.lost_registers >= MIN_LOST_REGISTERS;
+    if (deserves_own) {
+        start_version(self, list, is_loop, false);
+        return false;
+    }
     if (best && !peels) {
         jump_to(self, best, other);
         return true;

@@ -230,6 +230,20 @@ void table_grow_array(Thread *thread, Store *store, size_t length) {
     growth_ends(thread->vm);
 }
 
+bool table_grow_array_quietly(Vm *vm, Table *table) {
+    size_t old = table->array_capacity, capacity = power_of_two_from(old + 1);
+    if (capacity >= MIN_ABANDONED_CAPACITY || !nursery_has_room(vm, vector_bytes(capacity))) {
+        return false;
+    }
+    vm->activity = ACTIVITY_REALLOC;
+    if (UNLIKELY(vm->tracing)) {
+        trace_reallocation(vm, vector_bytes(old));
+    }
+    resize_array(vm, table, capacity);
+    growth_ends(vm);
+    return true;
+}
+
 static size_t count_elements(const Table *table) {
     size_t count = 0;
     for (size_t index = 0; index < table->array_length; index++) {

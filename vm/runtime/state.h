@@ -54,6 +54,7 @@ struct lua_State {
     QuernNode *context;         // Its calling context while it is suspended,
     QuernNode *resumer_context; // and the context that it was last resumed from,
     uint64_t trace_epoch;       // as of this dump.
+    bool yielded_in_block;      // Some frame was in the middle of a basic block.
     struct Watch *watches;      // Activations whose end the tracer waits for, latest first.
 
     lua_Hook hook;

@@ -42,10 +42,19 @@ QuernNode *trace_take_back(Thread *thread, const Value *base) {
 }
 
 void trace_switch_pending(Thread *thread, bool resumes) {
+    if (resumes && !thread->yielded_in_block) {
+        return;
+    }
+    thread->yielded_in_block = false;
     QuernNode *context = thread->context;
     Frame frame = frame_running(thread);
+    bool is_between_blocks = !thread->hook_yielded;
     for (int count = 0; count < SWITCHED_FRAMES && !frame_is_root(&frame); count++) {
-        correct(thread->vm->tracing->tracer, &frame, context, resumes ? GIVE : TAKE_BACK, 1);
+        if (!is_between_blocks) {
+            correct(thread->vm->tracing->tracer, &frame, context, resumes ? GIVE : TAKE_BACK, 1);
+            thread->yielded_in_block = true;
+        }
+        is_between_blocks = frame.link->kind != FRAME_METAMETHOD;
         context = frame.link->caller_context;
         frame = frame_caller(&frame);
     }

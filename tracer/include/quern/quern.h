@@ -207,6 +207,10 @@ static inline QuernNode *quern_call(QuernTracer *tracer, QuernNode *caller, uint
 QuernNode *quern_call_from_line(QuernTracer *tracer, QuernNode *caller, uint32_t line,
                                 QuernFunction *callee, uint64_t calls);
 
+// The edge that such calls have taken, or NULL. Compiled code may keep it, and count in it itself.
+QuernEdge *quern_line_edge(QuernTracer *tracer, QuernNode *caller, uint32_t line,
+                           const QuernFunction *callee);
+
 // Brackets each activation of a watched function; `entering` comes before its call is counted.
 void quern_watched_entering(QuernTracer *tracer, QuernFunction *function);
 void quern_watched_left(QuernTracer *tracer, QuernFunction *function);
