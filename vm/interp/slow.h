@@ -45,3 +45,5 @@ enum { LOOP_LIMIT, LOOP_STEP, LOOP_COUNTER };
 
 // A field as `object[key]` finds it through tables alone; false if it takes more. Never collects.
 bool field_find(Vm *vm, Value object, const String *key, Value *result);
+// The same with no cache at all, for --no-method-caches.
+bool method_look_up(Vm *vm, Value object, const String *key, Value *result);

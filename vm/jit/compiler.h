@@ -110,6 +110,7 @@ enum {
     TRIED_ARRAY = 8,
     TRIED_DICTIONARY = 16,
     TRIED_SLOTS = 32,
+    COUNTED_MISS = 128,
 };
 
 typedef struct {
@@ -175,6 +176,7 @@ typedef enum {
     } while (0)
 
 enum { MAX_ATTEMPTS = 6, MAX_TAG_ATTEMPTS = 4 };
+enum { MAX_SHAPE_ATTEMPTS = 4 }; // Then the shared cache is probed instead.
 
 // ---- translate.c: the main loop, guards and branches ----
 
@@ -224,6 +226,9 @@ static inline const Instruction *running(const Compiler *self) {
 }
 static inline Prototype *running_prototype(const Compiler *self) {
     return self->state.at.activation->prototype;
+}
+static inline bool bypasses_caches(const Compiler *self) {
+    return running(self)->opcode == OP_METHOD && self->vm->options.no_method_caches;
 }
 // The slot of one of the running function's registers.
 static inline int slot_of(const Compiler *self, unsigned index) {
@@ -348,6 +353,8 @@ bool join_version(Compiler *self);
 // ---- counting.c: what the tracer needs ----
 
 void count_block(Compiler *self);
+// Counts a miss if the running instruction has used up its guards for shapes.
+void count_cache_miss(Compiler *self);
 void count_allocation(Compiler *self, size_t bytes);
 // Leaves it to the interpreter to call a function that is watched, or not yet described.
 Outcome check_traced_callee(Compiler *self, int function);

@@ -45,6 +45,15 @@ void count_block(Compiler *self) {
     }
 }
 
+void count_cache_miss(Compiler *self) {
+    if (self->is_traced && opcode_info[running(self)->opcode].x == ROLE_KEY &&
+        (self->attempts >= MAX_SHAPE_ATTEMPTS || bypasses_caches(self)) &&
+        !(self->tried & COUNTED_MISS)) {
+        self->tried |= COUNTED_MISS;
+        add_to_counter(self, running_probe(self)->index, 1);
+    }
+}
+
 void count_allocation(Compiler *self, size_t bytes) {
     if (self->is_traced) {
         add_to_counter(self, running_probe(self)->index, 1);

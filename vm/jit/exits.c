@@ -333,6 +333,7 @@ static const void *leave(Vm *vm, Unit *unit, const Exit *exit) {
     const Registers *saved = &vm->jit->data->saved;
     const State *state = unpack_exit(vm, unit, exit);
     write_frames(vm, state, (Value *)saved->of[BASE]);
+    report_leaving(vm->jit, unit, exit);
     switch (state->at.phase) {
     case PHASE_ARRIVING:
         return leave_with(vm, STEP_RUN);

@@ -71,11 +71,14 @@ Outcome translate_loaded(Compiler *self) {
 
 static Value look_up_field(Vm *vm, const String *key, Value object) {
     Value found;
-    if (UNLIKELY(vm->tracing)) {
-        trace_event(vm, EVENT_CACHE_MISSES, 1);
-        trace_event(vm, EVENT_LOOKUPS, 1);
-    }
+    trace_look_up(vm);
     return field_find(vm, object, key, &found) ? found : no_witness();
+}
+
+static Value look_up_uncached(Vm *vm, const String *key, Value object) {
+    Value found;
+    trace_look_up(vm);
+    return method_look_up(vm, object, key, &found) ? found : no_witness();
 }
 
 static Value look_up_key(Vm *vm, const Table *table, Value key) {
@@ -100,7 +103,9 @@ static Outcome index_in_c(Compiler *self, int object, int key) {
     load_payload(self, RDX, is_field ? object : key);
     load_tag(self, RCX, is_field ? object : key);
     emit_move(self->code, RDI, VM);
-    emit_call_c(self->code, is_field ? (void *)look_up_field : (void *)look_up_key);
+    emit_call_c(self->code, bypasses_caches(self) ? (void *)look_up_uncached
+                            : is_field            ? (void *)look_up_field
+                                                  : (void *)look_up_key);
     emit_immediate(self->code, CMP_32, in(RDX), TAG_UNKNOWN);
     rule_out_if(self, IF_EQUAL, TRIED_HELPER);
     return finish_loaded(self, no_witness());
@@ -175,7 +180,9 @@ Outcome find_operands(Compiler *self, unsigned object_operand, int *object, int 
 Outcome translate_index(Compiler *self) {
     int object, key;
     TRY(find_operands(self, running(self)->b, &object, &key));
-    Outcome outcome = self->attempts < MAX_ATTEMPTS ? index_inline(self, object, key) : GIVE_UP;
+    Outcome outcome = self->attempts < MAX_ATTEMPTS && !bypasses_caches(self)
+                          ? index_inline(self, object, key)
+                          : GIVE_UP;
     return outcome == GIVE_UP ? index_in_c(self, object, key) : outcome;
 }
 

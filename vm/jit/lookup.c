@@ -3,10 +3,10 @@
 #include "vm/runtime/dictionary.h"
 #include "vm/runtime/number.h"
 #include "vm/runtime/table.h"
+#include "vm/trace/hooks.h"
 
 enum {
     MAX_BROKEN_ASSUMPTIONS = 6,
-    MAX_SHAPE_ATTEMPTS = 4, // Then the shared cache is probed instead.
     MAX_INSTANCE_METATABLE_KEYS = 2,
     MAX_FIXED_INDEX = 1 << 24,
 };
@@ -145,6 +145,7 @@ Found locate_entry(Compiler *self, int table, int key) {
 }
 
 static int64_t search_shape(Vm *vm, const String *key, uint32_t shape) {
+    trace_look_up(vm);
     return shape_search(&vm->shapes, shape, key);
 }
 

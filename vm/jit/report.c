@@ -111,9 +111,47 @@ void report_ends(Compiler *self, const Report *report) {
     }
 }
 
+// The tracer's own exits, for a dump or a request, are not the program's.
+enum { UNCOUNTED_EXIT = EVENT_END };
+
+void report_leaving(Jit *jit, const Unit *unit, const Exit *exit) {
+    jit->exit_event = exit->snapshot->at.phase == PHASE_RETURNED ? 0
+                      : exit->kind == EXIT_COUNTDOWN             ? UNCOUNTED_EXIT
+                      : unit->is_dead                            ? EVENT_DISCARD_EXITS
+                      : exit->kind == EXIT_INTERRUPT             ? UNCOUNTED_EXIT
+                      : exit->kind == EXIT_COMPILE || exit->kind == EXIT_DEFER
+                          ? EVENT_PATH_EXITS
+                          : EVENT_RUNTIME_EXITS;
+}
+
+// Where the interpreter starts tells why, if no Exit has.
+static VmEvent reason_of_exit(const Thread *thread, const Prototype *prototype) {
+    if (thread->pc == prototype->code) {
+        return EVENT_CALL_EXITS;
+    }
+    if (thread->vm->jit->has_new_dead && !prototype->unit) {
+        return EVENT_DISCARD_EXITS;
+    }
+    return opcode_info[thread->pc[-1].opcode].effects & CALLS ? EVENT_RETURN_EXITS
+                                                              : EVENT_RUNTIME_EXITS;
+}
+
 void report_exit(Thread *thread) {
-    thread->vm->line = trace_line(frame_prototype(thread->base), thread->pc);
-    trace_event(thread->vm, EVENT_EXITS, 1);
+    Vm *vm = thread->vm;
+    const Prototype *prototype = frame_prototype(thread->base);
+    unsigned reason = vm->jit->exit_event ? vm->jit->exit_event : reason_of_exit(thread, prototype);
+    vm->jit->exit_event = 0;
+    vm->line = trace_line(prototype, thread->pc);
+    if (reason != UNCOUNTED_EXIT) {
+        trace_event(vm, EVENT_EXITS, 1);
+        trace_event(vm, (VmEvent)reason, 1);
+    }
+}
+
+void report_broken(Vm *vm) {
+    if (vm->tracing) {
+        trace_event(vm, EVENT_DISCARDS, 1);
+    }
 }
 
 bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location) {

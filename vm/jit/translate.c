@@ -203,6 +203,7 @@ static Outcome execute(Compiler *self) {
     if (self->attempts > 0 && is_oversized(self)) {
         self->attempts = MAX_ATTEMPTS;
     }
+    count_cache_miss(self);
     forget(self, scratch_slot(self), MAX_SLOTS);
     Outcome outcome = translator ? translator(self) : GIVE_UP;
     if (outcome == GIVE_UP) {

@@ -164,6 +164,7 @@ void unit_promote(Vm *vm, Unit *unit) {
 static void break_unit(Vm *vm, Unit *unit, const char *reason) {
     if (!unit->is_dead) {
         report_invalidation(vm, unit, reason);
+        report_broken(vm);
         unit->prototype->invalidations += unit->prototype->invalidations < UINT8_MAX;
         retire(vm, unit);
     }

@@ -94,8 +94,11 @@ QuernOptionResult quern_vm_options_parse(QuernVmOptions *options, const char *ar
         const char *name;
         bool *flag;
     } flags[] = {
-        {"--no-jit", &options->no_jit},       {"--jit-eager", &options->jit_eager},
-        {"--jit-log", &options->jit_log},     {"--perf-map", &options->perf_map},
+        {"--no-jit", &options->no_jit},
+        {"--jit-eager", &options->jit_eager},
+        {"--jit-log", &options->jit_log},
+        {"--perf-map", &options->perf_map},
+        {"--no-method-caches", &options->no_method_caches},
         {"--gc-stress", &options->gc_stress},
     };
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
@@ -123,6 +126,7 @@ const char *quern_vm_options_help(void) {
     return "  --no-jit                 only interpret\n"
            "  --jit-eager              compile every function before it first runs\n"
            "  --jit-log                print compiled code on standard error\n"
+           "  --no-method-caches       search for the method at every call\n"
            "  --perf-map               name compiled code for perf, in /tmp/perf-PID.map\n"
            "  --gc=NAME                generational (default), incremental, copying or compacting\n"
            "  --gc-nursery=SIZE        allocate this much between collections (it adapts)\n"

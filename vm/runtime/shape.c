@@ -53,11 +53,7 @@ static void append_key(Vm *vm, Shape *shape, String *key) {
 }
 
 int shape_search(Shapes *shapes, uint32_t id, const String *key) {
-    const Shape *shape = shapes->by_id[id];
-    int slot = (int)shape->count - 1;
-    while (slot >= 0 && shape->keys[slot] != key) {
-        slot--;
-    }
+    int slot = shape_scan(shapes->by_id[id], key);
     shapes->slots[shape_cache_hash(id, key) % SLOT_CACHE_SIZE] = (ShapeCacheEntry){key, id, slot};
     return slot;
 }

@@ -62,6 +62,15 @@ static inline uint32_t shape_cache_hash(uint32_t shape, const String *key) {
     return key->hash + shape * 9;
 }
 
+// The key's slot, or NO_SLOT, without the cache.
+static inline int shape_scan(const Shape *shape, const String *key) {
+    int slot = (int)shape->count - 1;
+    while (slot >= 0 && shape->keys[slot] != key) {
+        slot--;
+    }
+    return slot;
+}
+
 int shape_search(Shapes *shapes, uint32_t id, const String *key);
 
 // The key's slot, or NO_SLOT.

@@ -27,6 +27,7 @@ typedef struct {
     LIST(QuernStaticCost) costs;
     LIST(uint32_t) site_lines;
     uint32_t counter_count;
+    QuernStaticCost misses; // The latest such counter.
 } Description;
 
 static void describe_block(Description *description, Prototype *prototype, size_t first) {
@@ -59,6 +60,18 @@ static void describe_allocation(Description *description, const Prototype *proto
     }
     LIST_PUSH(description->costs,
               (QuernStaticCost){counter, line, QUERN_BYTES, bytes, alloc, false});
+}
+
+// The fields on one line share a counter.
+static uint32_t describe_cache(Description *description, uint32_t line) {
+    if (!description->misses.amount || description->misses.line != line) {
+        description->misses = (QuernStaticCost){.counter = description->counter_count++,
+                                                .line = line,
+                                                .event = (QuernEvent)EVENT_CACHE_MISSES,
+                                                .amount = 1};
+        LIST_PUSH(description->costs, description->misses);
+    }
+    return description->misses.counter;
 }
 
 void source_paths_free(SourcePaths *paths) {
@@ -111,6 +124,8 @@ TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
         } else if (opcode_info[pc->opcode].effects & CALLS) {
             traced->probes[index].index = (uint32_t)description.site_lines.count;
             LIST_PUSH(description.site_lines, trace_line(prototype, pc));
+        } else if (opcode_info[pc->opcode].x == ROLE_KEY) {
+            traced->probes[index].index = describe_cache(&description, trace_line(prototype, pc));
         }
     }
     char name[NAME_SIZE], chunk[CHUNK_ID_SIZE];

@@ -8,7 +8,8 @@
 // Where an instruction counts, in the context node of its function.
 typedef struct {
     uint32_t block; // 1 + the counter of the block that it starts, or 0.
-    // A call's site, or an allocation's counter. The counter after a table's counts its bytes.
+    // A call's site, an allocation's counter, or a field's counter of cache misses. The counter
+    // after a table's counts its bytes.
     uint32_t index;
 } Probe;
 
@@ -29,6 +30,12 @@ typedef enum {
     EVENT_STACK_GROWTHS,
     EVENT_SURVIVED_BYTES,
     EVENT_PROMOTED_BYTES,
+    EVENT_CALL_EXITS, // These five divide EVENT_EXITS.
+    EVENT_RETURN_EXITS,
+    EVENT_PATH_EXITS,
+    EVENT_DISCARD_EXITS,
+    EVENT_RUNTIME_EXITS,
+    EVENT_DISCARDS,
     EVENT_END,
 } VmEvent;
 
@@ -167,6 +174,12 @@ void trace_reallocation(Vm *vm, size_t copied);
 void trace_compilation_begins(Vm *vm);
 void trace_compilation_ends(Vm *vm);
 void trace_event(Vm *vm, VmEvent event, int64_t amount);
+// May be called while not tracing.
+static inline void trace_look_up(Vm *vm) {
+    if (UNLIKELY(vm->tracing)) {
+        trace_event(vm, EVENT_LOOKUPS, 1);
+    }
+}
 // Describes gc_alloc and its like.
 void trace_describe_runtime(Tracing *tracing);
 

@@ -56,6 +56,12 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
         {"StackGrowths", "Growths of a Lua stack"},
         {"SurvivedBytes", "Bytes allocated here that a collection found alive (sampled)"},
         {"PromotedBytes", "Bytes allocated here that left the nursery (sampled)"},
+        {"CallExits", "Exits to a function that is not compiled"},
+        {"ReturnExits", "Exits to a caller that is not compiled"},
+        {"PathExits", "Exits to a path that is not compiled"},
+        {"DiscardExits", "Exits from code that has been discarded"},
+        {"RuntimeExits", "Exits for what only the interpreter does"},
+        {"Discards", "Compiled functions discarded for a broken assumption"},
     };
     static const char *const interpreter[] = {"interpret", "drive", "frame_enter", NULL};
     Vm *vm = state->vm;
