@@ -34,6 +34,12 @@ static FlatRow *cost_row(FlatProfile *profile, const TracedName *name, uint32_t 
     return flat_profile_cost(profile, name->flat, position_in(name, line));
 }
 
+static FlatRow *sample_row(FlatProfile *profile, const TracedName *name, QuernLocation location) {
+    FlatPosition position = position_in(name, location.line);
+    position.address = location.address;
+    return flat_profile_cost(profile, name->flat, position);
+}
+
 static FlatRow *call_row(FlatProfile *profile, const TracedName *caller, uint32_t line,
                          const TracedName *callee) {
     return flat_profile_edge(profile, FLAT_CALL, caller->flat, position_in(caller, line),
@@ -234,7 +240,7 @@ static void take_samples(QuernTracer *tracer, Level *level) {
     NodeDetails *details = details_of(level->node);
     for (const TimeSample *sample = details->samples; sample && level->collects;
          sample = sample->next) {
-        FlatRow *row = cost_row(tracer->profile, details->name, sample->location.line);
+        FlatRow *row = sample_row(tracer->profile, details->name, sample->location);
         uint64_t *costs = flat_profile_open(tracer->profile, row);
         add_time(costs, sample->location, sample->nanoseconds);
         add_time(level->inclusive, sample->location, sample->nanoseconds);
@@ -390,7 +396,7 @@ void harvest_counts(QuernTracer *tracer, bool last) {
 
 static void charge_path(FlatProfile *profile, QuernLocation location, uint64_t nanoseconds) {
     NodeDetails *details = details_of(location.node);
-    FlatRow *row = cost_row(profile, details->name, location.line);
+    FlatRow *row = sample_row(profile, details->name, location);
     for (; row; details = details_of(details->parent)) {
         add_time(flat_profile_open(profile, row), location, nanoseconds);
         row = incoming_row(profile, details);

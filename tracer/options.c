@@ -31,7 +31,7 @@ static const Option known_options[] = {
     {"--dump-after", RULE_DUMP_AFTER, TYPE_RULE, false},
     {"--zero-before", RULE_ZERO_BEFORE, TYPE_RULE, false},
     {"--toggle-collect", RULE_TOGGLE_COLLECT, TYPE_RULE, false},
-    {"--dump-instr", FIELD(dump_instructions), TYPE_SWITCH, true},
+    {"--dump-instr", FIELD(dump_instructions), TYPE_SWITCH, false},
     {"--collect-jumps", FIELD(collect_jumps), TYPE_SWITCH, true},
     {"--separate-threads", FIELD(separate_threads), TYPE_SWITCH, true},
     {"--trace-children", FIELD(trace_children), TYPE_SWITCH, true},
@@ -210,13 +210,13 @@ const char *quern_options_help(void) {
            "  --toggle-collect=FUNCTION  collect only inside it\n"
            "  --collect-atstart=no|yes   collect from the start [yes]\n"
            "  --instr-atstart=no|yes     with no, wait for a request to start [yes]\n"
+           "  --dump-instr=no|yes        give the cost of each machine instruction [no]\n"
            "  --compress-strings=no|yes  write a repeated name as a number [yes]\n"
            "  --compress-pos=no|yes      write addresses as distances [yes]\n";
 }
 
 const char *tracer_options_native_help(void) {
-    return "  --dump-instr=no|yes        give the cost of each instruction [no]\n"
-           "  --collect-jumps=no|yes     count jumps [no]\n"
+    return "  --collect-jumps=no|yes     count jumps [no]\n"
            "  --separate-threads=no|yes  write a file for each thread [no]\n"
            "  --separate-recs=N          tell N levels of recursion apart [2]\n"
            "  --separate-callers=N       tell functions apart by N callers [0]\n"

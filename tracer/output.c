@@ -183,6 +183,10 @@ const char *trace_output_path(const TraceOutput *output) {
     return output->shown_path;
 }
 
+bool trace_output_is_stream(const TraceOutput *output) {
+    return output->destination.is_stream;
+}
+
 unsigned trace_output_parts(const TraceOutput *output) {
     return output->parts_written;
 }

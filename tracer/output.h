@@ -29,6 +29,7 @@ bool trace_output_write(TraceOutput *output, FlatProfile *profile, PartHeader he
 // The series' name as the user would type it, and the number of dumps that were written.
 const char *trace_output_path(const TraceOutput *output);
 unsigned trace_output_parts(const TraceOutput *output);
+bool trace_output_is_stream(const TraceOutput *output);
 
 // Moves the descriptor that stays open between parts, if there is one, to `lowest` or above.
 // Returns its number, or -1.

@@ -75,6 +75,7 @@ bool tracer_dump(QuernTracer *tracer, const char *trigger, const char *label, Qu
     if (!begin_work(tracer, false, &saved_errno)) {
         return tracer_fail(error, "this process is no longer traced");
     }
+    code_file_update(&tracer->code_file, &tracer->runtime, NULL); // The last part tries again.
     bool written = write_part(tracer, trigger, label, false, error);
     tracer_restart_countdown(tracer);
     end_work(tracer, saved_errno);
@@ -89,7 +90,8 @@ void tracer_finish(QuernTracer *tracer) {
     write_part(tracer, "Program termination", NULL, true, NULL);
     snprintf(tracer->summary.path, sizeof tracer->summary.path, "%s",
              trace_output_path(tracer->output));
-    tracer->failed = !trace_output_close(tracer->output, &tracer->error);
+    tracer->failed = !trace_output_close(tracer->output, &tracer->error) ||
+                     !code_file_update(&tracer->code_file, &tracer->runtime, &tracer->error);
     tracer->output = NULL;
     tracer->finished = true;
     end_work(tracer, saved_errno);

@@ -113,12 +113,13 @@ static TimeSample *sample_at(QuernTracer *tracer, QuernLocation location) {
     uint64_t hash = tracer_hash(tracer_hash(0, (uintptr_t)stack), (uintptr_t)location.node);
     hash = tracer_hash(hash, (uintptr_t)location.callee);
     hash = tracer_hash(hash, (uint64_t)location.event << 32 | location.line);
+    hash = tracer_hash(hash, location.address);
     for (TracerLink *link = tracer_table_chain(&timing->table, hash); link; link = link->next) {
         TimeSample *sample = (TimeSample *)link;
         if (sample->location.node == location.node && sample->location.line == location.line &&
             sample->location.callee == location.callee &&
             sample->location.event == location.event && sample->location.layer == location.layer &&
-            sample->stack == stack) {
+            sample->location.address == location.address && sample->stack == stack) {
             sample->count++;
             return sample;
         }
@@ -151,6 +152,7 @@ static void take_sample(QuernTracer *tracer, const void *signal_context) {
     } else {
         tracer->runtime.locate(tracer->runtime.data, signal_context, &location);
     }
+    location.address = tracer->options->dump_instructions ? location.address : 0;
     if (location.is_counting) {
         timing->unsampled[tracer_mode(tracer)].nanoseconds = 0;
         timing->last_tick = now;

@@ -37,7 +37,8 @@ static FlatProfile *new_profile(QuernTracer *tracer) {
         events[event] = tracer->runtime.events[event - QUERN_STANDARD_EVENTS];
     }
     memcpy(events + first, stack_events, sizeof stack_events);
-    return flat_profile_new(events, first + (tracer->options->stacks ? STACK_EVENTS : 0), false);
+    return flat_profile_new(events, first + (tracer->options->stacks ? STACK_EVENTS : 0),
+                            tracer->options->dump_instructions);
 }
 
 static QuernTracer *new_tracer(const QuernOptions *options, const QuernRuntime *runtime) {
@@ -97,7 +98,9 @@ QuernTracer *quern_open(const QuernOptions *options, const QuernRuntime *runtime
     steering_publish_status(tracer);
     tracer_enter(tracer);
     tracer_current = tracer;
-    if (!timing_start(tracer, error)) {
+    bool keeps_code = options->dump_instructions && runtime->write_code;
+    if ((keeps_code && !code_file_open(&tracer->code_file, output, error)) ||
+        !timing_start(tracer, error)) {
         trace_output_close(output, NULL);
         tracer->output = NULL;
         free_tracer(tracer);
@@ -117,6 +120,19 @@ bool quern_close(QuernTracer *tracer, QuernSummary *summary, QuernError *error) 
     bool written = !tracer->failed || tracer_fail(error, "%s", tracer->error.message);
     free_tracer(tracer);
     return written;
+}
+
+const char *quern_code_path(const QuernTracer *tracer) {
+    return tracer->code_file.is_open ? tracer->code_file.destination.path : NULL;
+}
+
+void quern_code_change_begin(QuernTracer *tracer) {
+    tracer_enter(tracer);
+}
+
+void quern_code_change_end(QuernTracer *tracer) {
+    tracer->code_file.has_changed = tracer->code_file.is_open;
+    tracer_leave(tracer);
 }
 
 QuernFunction *quern_function(QuernTracer *tracer, const QuernFunctionInfo *info) {

@@ -1,6 +1,7 @@
 // The state of a tracer, shared by the files that implement quern.h.
 #pragma once
 
+#include "tracer/code_file.h"
 #include "tracer/contexts.h"
 #include "tracer/harvest.h"
 #include "tracer/live/publisher.h"
@@ -28,6 +29,7 @@ struct QuernTracer {
     FlatProfile *profile;
     uint64_t *scratch_costs;
     TraceOutput *output;
+    CodeFile code_file;
     QuernEvent first_stack_event;
     uint64_t part_first_block;
     uint64_t held_blocks_left; // The runtime's countdown, while instrumentation is off.

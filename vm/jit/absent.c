@@ -13,6 +13,11 @@ void jit_visit_young_constants(UNUSED Vm *vm, UNUSED void (*keep)(Vm *, Payload 
 void jit_sweep(UNUSED Vm *vm, UNUSED bool (*is_marked)(Vm *, Object *),
                UNUSED void (*keep_shape)(Vm *, uint32_t)) {}
 void jit_visit_constants(UNUSED Vm *vm, UNUSED void (*update)(Vm *, Payload *, unsigned)) {}
+void jit_keep_code(UNUSED Vm *vm) {}
+
+bool jit_write_code(UNUSED const Vm *vm, UNUSED int descriptor) {
+    return true;
+}
 
 Step jit_run(UNUSED Thread *thread) {
     return STEP_RUN;

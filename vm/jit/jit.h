@@ -41,5 +41,10 @@ void jit_sweep(Vm *vm, bool (*is_marked)(Vm *vm, Object *object),
 // For a collector that moves old objects: visits each constant once, after jit_sweep().
 void jit_visit_constants(Vm *vm, void (*update)(Vm *vm, Payload *edge, unsigned tag));
 
+// For `--dump-instr=yes`: keeps all code that is compiled while this trace lasts.
+void jit_keep_code(Vm *vm);
+// Writes that as an ELF file. Safe in a signal handler.
+bool jit_write_code(const Vm *vm, int descriptor);
+
 // For a signal handler. False if the signal did not interrupt compiled code.
 bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location);

@@ -67,3 +67,14 @@ static inline Address run_start(Address run) {
 static inline size_t run_size(Address run) {
     return (size_t)PAGE_OF_CODE << run % PAGE_OF_CODE;
 }
+static inline bool run_holds(Address run, Address address) {
+    return address - run_start(run) < run_size(run);
+}
+// The index of the run that holds the address; 0 if none does.
+static inline size_t stream_find_run(const Stream *stream, Address address) {
+    size_t index = stream->runs.count ? stream->runs.count - 1 : 0;
+    while (index > 0 && !run_holds(stream->runs.items[index], address)) {
+        index--;
+    }
+    return index;
+}

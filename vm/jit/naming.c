@@ -49,6 +49,7 @@ struct Naming {
     void *first_labels;
     SourcePaths paths;
     District *districts;
+    ObjectFile kept; // All code, while the tracer wants it.
 };
 
 // ---- Labels ----
@@ -100,6 +101,10 @@ static Label *label_of(Naming *naming, const Prototype *prototype) {
 
 // ---- The listeners ----
 
+static bool is_keeping(const Naming *naming) {
+    return naming->vm->tracing && quern_code_path(naming->vm->tracing->tracer);
+}
+
 static void add_to_perf_map(const Naming *naming, const char *name, Address start, Address end) {
     if (naming->perf_map >= 0) {
         dprintf(naming->perf_map, "%" PRIxPTR " %x %s\n",
@@ -128,6 +133,9 @@ static int open_perf_map(void) {
 static void name_run(Naming *naming, const UnitNames *names, Address run) {
     Address start = run_start(run), end = start + (Address)run_size(run);
     add_to_perf_map(naming, names->label->name, start, end);
+    if (is_keeping(naming)) {
+        object_add_symbol(&naming->kept, names->label->name, start, end);
+    }
     if (names->district) {
         // Callgrind takes a jump to a symbol's first byte for a call. No instruction starts there.
         object_add_symbol(&names->district->object, names->label->name, start - 1, end - 1);
@@ -139,6 +147,9 @@ static void name_stretch(Naming *naming, const UnitNames *names, const Label *la
     if (naming->for_record) {
         quern_name_code(code_pointer(naming->vm->jit, start), end - start, label->name, label->file,
                         line);
+    }
+    if (is_keeping(naming)) {
+        object_add_line(&naming->kept, label->file, line, start, end);
     }
     if (names->district) {
         object_add_line(&names->district->object, label->file, line, start, end);
@@ -161,10 +172,6 @@ void name_unit(Naming *naming, Unit *unit) {
     }
 }
 
-static bool run_holds(Address run, Address address) {
-    return address - run_start(run) < run_size(run);
-}
-
 // The code of a stream from `start` to `end`. Address 0 stands for the stream's start.
 static void name_between(Naming *naming, const Unit *unit, const Stream *stream, const Mark *mark,
                          Address start, Address end) {
@@ -182,10 +189,7 @@ static void name_between(Naming *naming, const Unit *unit, const Stream *stream,
         mark->kind == MARK_TRANSFER && !mark->activation->parent && pc == prototype->code;
     uint32_t line = is_prologue && prototype->first_line ? (uint32_t)prototype->first_line
                                                          : trace_line(prototype, pc);
-    size_t index = stream->runs.count - 1;
-    while (index > 0 && !run_holds(stream->runs.items[index], start)) {
-        index--;
-    }
+    size_t index = stream_find_run(stream, start);
     for (bool is_last = false; !is_last && index < stream->runs.count; index++) {
         Address run = stream->runs.items[index];
         is_last = run_holds(run, end);
@@ -220,8 +224,14 @@ static void name_stream(Naming *naming, const Unit *unit, const Stream *stream) 
 
 void name_piece(Naming *naming, Unit *unit) {
     UnitNames *names = unit->names;
+    if (is_keeping(naming)) {
+        quern_code_change_begin(naming->vm->tracing->tracer);
+    }
     name_stream(naming, unit, &unit->hot);
     name_stream(naming, unit, &unit->cold);
+    if (is_keeping(naming)) {
+        quern_code_change_end(naming->vm->tracing->tracer);
+    }
     names->marks = unit->marks.count;
     if (!names->district) {
         return;
@@ -236,15 +246,17 @@ void name_piece(Naming *naming, Unit *unit) {
 
 // ---- The stubs ----
 
-// Callgrind counts code in a section named .plt as a part of its caller. So Lua functions call C
-// functions directly there, and the stubs tie no cycles into the graph.
-static void name_stubs(Naming *naming) {
-    Jit *jit = naming->vm->jit;
+typedef struct {
+    const char *name;
+    Address start;
+} StubName;
+
+enum { STUB_NAMES = 7 };
+
+// The entry after the last holds their end.
+static void list_stubs(const Jit *jit, StubName names[STUB_NAMES + 1]) {
     const Stubs *stubs = &jit->stubs;
-    const struct {
-        const char *name;
-        Address start;
-    } parts[] = {
+    const StubName all[STUB_NAMES + 1] = {
         {"jit_enter", run_start(jit->shared.runs.items[0])},
         {"jit_leave", stubs->leave_returning},
         {"jit_stop", stubs->stop},
@@ -254,36 +266,60 @@ static void name_stubs(Naming *naming) {
         {"gc_alloc", stubs->allocate},
         {NULL, jit->shared.next},
     };
-    District district = {.layout.sections = {{".plt", parts[0].start, stubs->allocate},
-                                             {".text", stubs->allocate, jit->shared.end}}};
-    for (const typeof(*parts) *part = parts; part->name; part++) {
-        add_to_perf_map(naming, part->name, part->start, part[1].start);
-        object_add_symbol(&district.object, part->name, part->start, part[1].start);
-        quern_name_code(code_pointer(jit, part->start), part[1].start - part->start, part->name,
-                        "[runtime]", 0);
-    }
-    if (naming->for_valgrind) {
-        object_add_line(&district.object, "[runtime]", 1, stubs->allocate, jit->shared.next);
-        district_publish(&district, &jit->memory);
-    }
+    memcpy(names, all, sizeof all);
+}
+
+// Callgrind counts code in a section named .plt as a part of its caller. So Lua functions call C
+// functions directly there, and the stubs tie no cycles into the graph.
+static void publish_stubs(const Jit *jit, Address start) {
+    Address allocate = jit->stubs.allocate;
+    District district = {
+        .layout.sections = {{".plt", start, allocate}, {".text", allocate, jit->shared.end}}};
+    object_add_symbol(&district.object, "gc_alloc", allocate, jit->shared.next);
+    object_add_line(&district.object, "[runtime]", 1, allocate, jit->shared.next);
+    district_publish(&district, &jit->memory);
     object_free(&district.object);
 }
 
 // ---- The whole ----
 
 Naming *naming_open(Vm *vm) {
-    CodeMemory *memory = &vm->jit->memory;
-    if (!memory->is_observed && !vm->options.perf_map) {
-        return NULL;
-    }
+    Jit *jit = vm->jit;
     Naming *naming = must_have(malloc(sizeof *naming));
     *naming = (Naming){.vm = vm,
-                       .for_valgrind = memory->is_observed && !quern_is_recording(),
+                       .for_valgrind = jit->memory.is_observed && !quern_is_recording(),
                        .for_record = quern_is_recording(),
                        .perf_map = vm->options.perf_map ? open_perf_map() : -1};
-    memory->keeps_code = true;
-    name_stubs(naming);
+    jit->memory.keeps_code = true;
+    StubName stubs[STUB_NAMES + 1];
+    list_stubs(jit, stubs);
+    for (const StubName *stub = stubs; stub->name; stub++) {
+        add_to_perf_map(naming, stub->name, stub->start, stub[1].start);
+        quern_name_code(code_pointer(jit, stub->start), stub[1].start - stub->start, stub->name,
+                        "[runtime]", 0);
+    }
+    if (naming->for_valgrind) {
+        publish_stubs(jit, stubs[0].start);
+    }
     return naming;
+}
+
+void naming_keep_code(Naming *naming) {
+    object_free(&naming->kept);
+    naming->kept = (ObjectFile){0};
+    StubName stubs[STUB_NAMES + 1];
+    list_stubs(naming->vm->jit, stubs);
+    for (const StubName *stub = stubs; stub->name; stub++) {
+        object_add_symbol(&naming->kept, stub->name, stub->start, stub[1].start);
+    }
+}
+
+bool naming_write_code(const Naming *naming, int descriptor) {
+    const CodeMemory *memory = &naming->vm->jit->memory;
+    const ObjectLayout layout = {memory->writable,
+                                 {{".text", PAGE_OF_CODE, memory->unused[0]},
+                                  {".text.cold", CODE_SIZE / 2, memory->unused[1]}}};
+    return object_write(&naming->kept, &layout, descriptor);
 }
 
 static void keep_label(void *label) {
@@ -297,6 +333,7 @@ void naming_close(Naming *naming) {
     tdestroy(naming->first_labels, keep_label);
     tdestroy(naming->labels, free);
     source_paths_free(&naming->paths);
+    object_free(&naming->kept);
     districts_free(naming->districts);
     free(naming);
 }

@@ -5,9 +5,11 @@
 
 typedef struct Naming Naming;
 
-// Call it when the stubs exist. NULL if nobody wants names. Otherwise no address is used twice from
-// now on.
+// Call it when the stubs exist. No address is used twice from now on.
 Naming *naming_open(Vm *vm);
+// Starts a new object file of all code to come, for the tracer.
+void naming_keep_code(Naming *naming);
+bool naming_write_code(const Naming *naming, int descriptor);
 void naming_close(Naming *naming);
 // Before a unit's first instruction,
 void name_unit(Naming *naming, Unit *unit);

@@ -15,15 +15,17 @@ typedef struct Reports {
 
 enum { NAME_SIZE = 256 };
 
+static Reports *reports_of(Jit *jit) {
+    return jit->reports ? jit->reports : (jit->reports = must_have(calloc(1, sizeof(Reports))));
+}
+
 void reports_open(Vm *vm) {
-    Naming *naming = naming_open(vm);
-    if (naming || vm->options.jit_log) {
-        vm->jit->reports = must_have(calloc(1, sizeof(Reports)));
-        vm->jit->reports->naming = naming;
+    if (vm->jit->memory.is_observed || vm->options.perf_map) {
+        reports_of(vm->jit)->naming = naming_open(vm);
     }
     if (vm->options.jit_log) {
         void *library = dlopen("libZydis.so", RTLD_NOW);
-        vm->jit->reports->disassemble = library ? dlsym(library, "ZydisDisassembleIntel") : NULL;
+        reports_of(vm->jit)->disassemble = library ? dlsym(library, "ZydisDisassembleIntel") : NULL;
     }
 }
 
@@ -154,6 +156,40 @@ void report_broken(Vm *vm) {
     }
 }
 
+void jit_keep_code(Vm *vm) {
+    if (vm->jit) {
+        Reports *reports = reports_of(vm->jit);
+        reports->naming = reports->naming ? reports->naming : naming_open(vm);
+        naming_keep_code(reports->naming);
+    }
+}
+
+bool jit_write_code(const Vm *vm, int descriptor) {
+    return naming_write_code(naming_of(vm->jit), descriptor);
+}
+
+// It grows along the stream, wherever its runs lie.
+static uint64_t rank_in(const Stream *stream, Address address) {
+    return (uint64_t)stream_find_run(stream, address) << 32 | address;
+}
+
+static const Mark *mark_at(const Unit *unit, Address address) {
+    const Stream *hot = &unit->hot;
+    bool is_hot = run_holds(hot->runs.items[stream_find_run(hot, address)], address);
+    const Stream *stream = is_hot ? hot : &unit->cold;
+    uint64_t rank = rank_in(stream, address);
+    size_t low = 0, high = unit->marks.count;
+    while (low < high) {
+        const Mark *middle = &unit->marks.items[(low + high) / 2];
+        if (rank_in(stream, is_hot ? middle->start : middle->cold_start) <= rank) {
+            low = (size_t)(middle - unit->marks.items) + 1;
+        } else {
+            high = (size_t)(middle - unit->marks.items);
+        }
+    }
+    return low ? &unit->marks.items[low - 1] : NULL;
+}
+
 bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location) {
     const greg_t *registers = ((const ucontext_t *)signal_context)->uc_mcontext.gregs;
     uintptr_t address =
@@ -162,15 +198,9 @@ bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *locatio
     if (!unit) {
         return false;
     }
-    const Mark *nearest = NULL;
-    for (const Mark *mark = unit->marks.items; mark < unit->marks.items + unit->marks.count;
-         mark++) {
-        if (mark->start <= address && (!nearest || mark->start >= nearest->start)) {
-            nearest = mark;
-        }
-    }
-    // Cold code is not marked, so its time goes to the function as a whole.
-    bool has_line = nearest && address < CODE_SIZE / 2 && nearest->kind != MARK_TRANSFER;
+    const Mark *nearest = mark_at(unit, (Address)address);
+    bool has_line = nearest && nearest->kind != MARK_TRANSFER;
+    location->address = address;
     location->node = (QuernNode *)registers[REG_R14];
     location->is_counting = has_line && nearest->kind == MARK_COUNTING;
     location->line = has_line ? nearest->line : 0;

@@ -138,6 +138,7 @@ TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
     set_function(traced, vm->tracing,
                  &(QuernFunctionInfo){.name = name,
                                       .file = file,
+                                      .object = quern_code_path(vm->tracing->tracer),
                                       .line = (uint32_t)prototype->first_line,
                                       .counter_count = description.counter_count,
                                       .costs = description.costs.items,

@@ -8,6 +8,7 @@ static QuernFunction *describe(QuernTracer *tracer, const char *name, const Quer
                                uint32_t count) {
     return quern_function(tracer, &(QuernFunctionInfo){.name = name,
                                                        .file = "[runtime]",
+                                                       .object = quern_code_path(tracer),
                                                        .counter_count = count,
                                                        .costs = costs,
                                                        .cost_count = count});

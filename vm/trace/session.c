@@ -46,6 +46,10 @@ static void request_safe_point(void *vm) {
     vm_interrupt(vm);
 }
 
+static bool write_code(void *vm, int descriptor) {
+    return jit_write_code(vm, descriptor);
+}
+
 QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const char *command,
                             QuernError *error) {
     static const QuernEventName events[EVENT_END - QUERN_STANDARD_EVENTS] = {
@@ -79,7 +83,8 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
                                                      .list_active = list_active,
                                                      .request_safe_point = request_safe_point,
                                                      .blocks_left = &vm->blocks_left,
-                                                     .interpreter_functions = interpreter},
+                                                     .interpreter_functions = interpreter,
+                                                     .write_code = write_code},
                                      error);
     if (!tracer) {
         return NULL;
@@ -90,6 +95,9 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
     tracing->block_interval = quern_block_interval(tracer);
     trace_describe_runtime(tracing);
     jit_invalidate_all(vm);
+    if (quern_code_path(tracer)) {
+        jit_keep_code(vm);
+    }
     vm->line = 0;
     vm->context = quern_root(tracer);
     __atomic_store_n(&vm->tracing, tracing, __ATOMIC_RELEASE);

@@ -119,6 +119,7 @@ typedef struct {
     QuernEvent event;      // QUERN_NS, or the part of it that the time also counts as.
     QuernEvent layer;      // Likewise, for a second division of the time by a runtime's own events.
     bool is_counting;      // The code is there only for tracing, so its time is left out.
+    uint64_t address;      // Of the instruction in the function's object, or 0.
 } QuernLocation;
 
 typedef struct {
@@ -140,6 +141,9 @@ typedef struct {
     uint64_t *blocks_left;
     // Optional, and not copied: the C functions that run guest code, with NULL after the last.
     const char *const *interpreter_functions;
+    // Optional: writes all generated code as an ELF file, for --dump-instr=yes. May run in a signal
+    // handler. False, with errno set, on failure.
+    bool (*write_code)(void *data, int descriptor);
 } QuernRuntime;
 
 // Checks that the output can be written, removes an earlier series of that name, starts sampling.
@@ -241,6 +245,14 @@ void quern_add(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent e
 // into the next part. If an error then skips it, the parts still add up line by line.
 void quern_withhold(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
                     int64_t amount);
+
+// ---- Generated code ----
+
+// Where write_code()'s file goes, for QuernFunctionInfo.object. NULL without --dump-instr=yes.
+const char *quern_code_path(const QuernTracer *tracer);
+// Bracket each change to what write_code() writes. It is not called in between.
+void quern_code_change_begin(QuernTracer *tracer);
+void quern_code_change_end(QuernTracer *tracer);
 
 // ---- Exact time ----
 
