@@ -47,6 +47,16 @@ class Collectors(Case):
         self.assertLess(max(row["work"] for row in rows), 1 << 20)
         self.assertLess(max(row["used_bytes"] for row in rows), 50 << 20)
 
+    def test_garbage_with_finalizers_does_not_pile_up(self):
+        program = """
+            local recent, class = {}, {__gc = function() end}
+            for i = 1, 300000 do
+              recent[i % 2000 + 1] = setmetatable({("x"):rep(2000)}, class)
+            end"""
+        for collector in COLLECTORS:
+            rows = self.pauses(program, f"--gc={collector}", "--gc-nursery=1M")
+            self.assertLess(max(row["used_before_bytes"] for row in rows), 30 << 20, collector)
+
     def test_thresholds_are_those_that_trigger(self):
         program = "local t = {} for i = 1, 600000 do t[i % 500 + 1] = {t[i % 7 + 1] and i} end"
         for collector in COLLECTORS:

@@ -78,8 +78,7 @@ static void *new_buffer(Vm *vm, const Table *owner, size_t size) {
         return buffer;
     }
     charge(vm, size);
-    return size > MAX_CELL_SIZE ? large_new(&heap->large, size)
-                                : space_take(&heap->space, size);
+    return size > MAX_CELL_SIZE ? large_new(&heap->large, size) : space_take(&heap->space, size);
 }
 
 void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size, size_t shift) {

@@ -44,6 +44,7 @@ static void finalize(Thread *thread, Object *object) {
 }
 
 void gc_run_finalizers(Thread *thread) {
+    enum { AHEAD = 8 };
     Heap *heap = thread->vm->heap;
     if (heap->finalizing || heap->next_due == heap->due.count ||
         !stack_try_grow(thread, LUA_MINSTACK)) {
@@ -53,6 +54,7 @@ void gc_run_finalizers(Thread *thread) {
     QuernLocation interrupted = trace_finalizers_begin(thread->vm);
     // Those that fall due meanwhile wait, or a finalizer that renews itself could run for ever.
     for (size_t end = heap->due.count; heap->next_due < end;) {
+        __builtin_prefetch(heap->due.items[smaller(heap->next_due + AHEAD, end - 1)]);
         finalize(thread, heap->due.items[heap->next_due++]);
     }
     trace_finalizers_end(thread->vm, interrupted);

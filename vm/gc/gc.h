@@ -94,7 +94,7 @@ typedef struct {
 
 typedef struct {
     size_t used;
-    size_t reserved; // For the nursery, blocks and large objects.
+    size_t reserved;    // For the nursery, blocks and large objects.
     size_t from_malloc; // Stacks, code and shapes; a part of `used`.
     // The values of `used` at which the next collections start; 0 if none will.
     size_t minor_threshold;

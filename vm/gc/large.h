@@ -4,7 +4,7 @@
 #include "vm/gc/arena.h"
 
 enum { BYTES_RELEASED_FOR_ONE = 32 }; // The work of giving memory back to the system.
-enum { CARD_SIZE = 64 }; // Elements or entries that one card covers.
+enum { CARD_SIZE = 64 };              // Elements or entries that one card covers.
 
 typedef struct Large {
     struct Large *previous;

@@ -129,6 +129,7 @@ static void select_one(Vm *vm) {
         mark_edge(vm, (Payload *)object, (*object)->tag);
         LIST_PUSH(heap->due, *object);
         *object = NULL;
+        heap->has_revived = true;
         vm_interrupt(vm);
     }
     heap->counters.work += WORK_TO_CHOOSE;

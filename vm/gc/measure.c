@@ -17,8 +17,9 @@ GcSizes gc_sizes(Vm *vm) {
     bool has_minors = heap->policy->has_minor_collections;
     return (GcSizes){
         .used = used,
-        .reserved =
-            space_reserved_bytes(&heap->space) + heap->large.bytes + heap->large.arenas.backed_bytes + spaces * (heap->survivor_bytes + heap->allowance),
+        .reserved = space_reserved_bytes(&heap->space) + heap->large.bytes +
+                    heap->large.arenas.backed_bytes +
+                    spaces * (heap->survivor_bytes + heap->allowance),
         .from_malloc = heap->external_bytes,
         .minor_threshold = has_minors ? next : 0,
         .major_threshold = heap->stopped ? 0

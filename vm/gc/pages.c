@@ -26,8 +26,7 @@ void pages_close(Pages *pages) {
 }
 
 static Region map(const Pages *pages, size_t size) {
-    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) {
         return (Region){0};
     }

@@ -46,7 +46,22 @@ static size_t step(Vm *vm) {
     size_t room = heap->major_threshold - heap->live_after_major;
     size_t work = space_trim_one(&heap->space, 2 * room + heap->allowance);
     return work ? work
-                : arena_trim_one(&heap->large.arenas, room + heap->allowance) / BYTES_RELEASED_FOR_ONE;
+                : arena_trim_one(&heap->large.arenas, room + heap->allowance) /
+                      BYTES_RELEASED_FOR_ONE;
+}
+
+static void set_threshold(Vm *vm) {
+    Heap *heap = vm->heap;
+    size_t live = gc_bytes_in_use(vm), room = live / 100 * (size_t)(heap->growth - 100);
+    // What has been revived for its finalizer counts as live. Were the room to grow with that, it
+    // would fill with more of the same, without end.
+    if (heap->has_revived) {
+        room = smaller(room, larger(live / 2, heap->room));
+    }
+    heap->has_revived = false;
+    heap->live_after_major = live;
+    heap->room = room;
+    heap->major_threshold = live + larger(room, MIN_MAJOR_INTERVAL);
 }
 
 static void next_stage(Vm *vm) {
@@ -56,9 +71,7 @@ static void next_stage(Vm *vm) {
         space_begin_sweep(&heap->space);
         heap->cycle.stage = CYCLE_SWEEPING;
     } else if (heap->cycle.stage == CYCLE_SWEEPING) {
-        size_t live = heap->live_after_major = gc_bytes_in_use(vm);
-        heap->major_threshold =
-            larger(live / 100 * (size_t)heap->growth, live + MIN_MAJOR_INTERVAL);
+        set_threshold(vm);
         heap->cycle.stage = CYCLE_TRIMMING;
     } else {
         heap->allocated_at_major = heap->counters.allocated_bytes;

@@ -169,6 +169,7 @@ void gc_process_weak(Vm *vm, const Pass *pass) {
     if (select_for_finalizing(vm, pass)) {
         propagate(vm, pass);
         clear_values(vm, pass, cleared);
+        vm->heap->has_revived |= !pass->is_minor;
         vm_interrupt(vm);
     }
     clear_keys(vm, pass, false);

@@ -11,7 +11,7 @@ static bool copies(const Vm *vm) {
 static void set_allowance(Vm *vm) {
     Heap *heap = vm->heap;
     size_t least = vm->options.gc_nursery ? vm->options.gc_nursery : MIN_ALLOWANCE;
-    heap->allowance = larger(least, heap->live_after_major / 100 * (size_t)(heap->growth - 100));
+    heap->allowance = larger(least, heap->room);
 }
 
 // Address space costs nothing until it is touched, so take enough for a few collections. False if

@@ -189,6 +189,15 @@ static int table_unpack(lua_State *thread) {
     if (span >= INT_MAX - 1 || !lua_checkstack(thread, (int)span + 2)) {
         library_error(thread, "too many results to unpack");
     }
+    if (is_dense(argument(thread, 1), first, span + 1)) {
+        Payload *array = payload_at(thread, 1).table->array;
+        Value *results = thread->top;
+        for (size_t offset = 0; offset <= span; offset++) {
+            results[offset] = vector_get(array, (size_t)first - 1 + offset);
+        }
+        thread->top += span + 1;
+        return (int)span + 1;
+    }
     for (uint64_t offset = 0; offset <= span; offset++) {
         stack_push(thread, sequence_get(thread, 1, first + (int64_t)offset));
     }

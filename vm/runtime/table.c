@@ -236,8 +236,12 @@ Table *table_set_list(Thread *thread, Table *table, uint32_t offset, const Value
         table_grow_array(thread, &store, offset + count);
         table = store.table.as.table;
     }
+    Payload *array = table->array;
     for (size_t i = 0; i < count; i++) {
-        table_store_element(thread->vm, table, offset + i, value_load(&values[i]));
+        vector_set(array, offset + i, value_load(&values[i]));
+    }
+    for (size_t i = 0; UNLIKELY(table->flags & OBJECT_BARRIER) && i < count; i++) {
+        table_store_element(thread->vm, table, offset + i, values[i]);
     }
     table->array_length = (uint32_t)(offset + count);
     return table;
