@@ -149,6 +149,29 @@ ALWAYS_INLINE bool step_through_array(const Vm *vm, Value *loop) {
     return true;
 }
 
+// Does what hook_instruction() would, if it is plain that no hook is due.
+ALWAYS_INLINE bool pass_hooks(Thread *thread, const Instruction *pc, const Value *base) {
+    int mask = thread->hook_mask;
+    if (thread->hook_yielded || thread->in_hook) {
+        return !thread->hook_yielded;
+    }
+    if (mask & LUA_MASKLINE) {
+        const Prototype *prototype = frame_closure(base)->prototype;
+        if (thread->hooked_pc != pc - 1 || pc == prototype->code ||
+            prototype_line(prototype, pc) != prototype_line(prototype, pc - 1)) {
+            return false;
+        }
+    }
+    if (mask & LUA_MASKCOUNT) {
+        if (thread->hook_countdown == 1) {
+            return false;
+        }
+        thread->hook_countdown--;
+    }
+    thread->hooked_pc = pc;
+    return true;
+}
+
 // Moves results to where a call instruction wants them.
 ALWAYS_INLINE void deliver(Thread *thread, const Instruction *call, Value *target,
                            const Value *results, size_t count) {
@@ -190,6 +213,10 @@ Step interpret(Thread *thread, bool counted) {
     }
 
 instrument:
+    if (!vm->tracing && !vm->counts_operations && pass_hooks(thread, pc, base)) {
+        thread->pc = pc;
+        goto execute;
+    }
     vm->activity = ACTIVITY_COUNTING;
     thread->pc = pc;
     if (vm->tracing) {
@@ -210,6 +237,7 @@ instrument_counted:
         trace_instruction(vm, frame_closure(base)->prototype, pc);
     }
     vm->activity = ACTIVITY_PROGRAM;
+execute:
     switch (pc->opcode) {
     case OP_CALL:
         return slow_call(thread);
