@@ -80,7 +80,7 @@ static void write_row(const CodeListing *listing, Id id, uint64_t address, const
     site->line && !remark ? sheet_number(sheet, site->line) : sheet_blank(sheet);
     char hexadecimal[24];
     snprintf(hexadecimal, sizeof hexadecimal, "0x%" PRIx64, address);
-    sheet_text(sheet, remark ? "" : hexadecimal);
+    sheet_text(sheet, remark || !address ? "" : hexadecimal);
     sheet_cost(sheet, site->count);
     sheet_text(sheet, target);
     sheet_text(sheet, text);
@@ -116,6 +116,10 @@ static void write_function(CodeListing *listing, const Id *ids, size_t count) {
         }
         if (in_text && next && next < site->address) {
             write_row(listing, NO_ID, next, "", "⋮");
+        }
+        if (!site->address) {
+            write_row(listing, ids[i], 0, "", in_text ? "(outside this code)" : "");
+            continue;
         }
         if (site->kind == SITE_COST || !i ||
             model->sites.items[ids[i - 1]].address != site->address) {
@@ -156,18 +160,33 @@ static void start_function(CodeListing *listing, Id function) {
     }
 }
 
+// Address 0 holds what belongs to no instruction, such as a guest function's interpreted time.
+static bool is_listed(const Report *report, Id id) {
+    const ModelSite *site = &report->analysis->model->sites.items[id];
+    bool has_cost = false;
+    for (size_t i = 0; site->kind == SITE_COST && i < report->options->events.count; i++) {
+        has_cost |= report_event(report, i)->costs[ROWS_SITE][id] != 0;
+    }
+    return site->address || has_cost;
+}
+
 void report_machine_code(const Report *report, const IdList *functions) {
     const Model *model = report->analysis->model;
     bool in_text = report->page->format == FORMAT_TEXT;
     size_t limit =
         report_limit(report, report->options->functions.count ? USUAL_CHOSEN : USUAL_FUNCTIONS);
     Id *place = export_zeroed(model->functions.count, sizeof *place);
-    for (size_t i = 0; i < functions->count && i < limit; i++) {
-        place[functions->items[i]] = i + 1;
+    bool *has_code = export_zeroed(model->functions.count, sizeof *has_code);
+    for (Id id = 0; id < model->sites.count; id++) {
+        has_code[model->sites.items[id].function] |= model->sites.items[id].address != 0;
     }
+    for (size_t i = 0, placed = 0; i < functions->count && placed < limit; i++) {
+        place[functions->items[i]] = has_code[functions->items[i]] ? ++placed : 0;
+    }
+    free(has_code);
     IdList sites = {0};
     for (Id id = 0; id < model->sites.count; id++) {
-        if (place[model->sites.items[id].function]) {
+        if (place[model->sites.items[id].function] && is_listed(report, id)) {
             VECTOR_PUSH(sites, id);
         }
     }
@@ -187,6 +206,8 @@ void report_machine_code(const Report *report, const IdList *functions) {
     }
     if (!in_text) {
         sheet_finish(listing.sheet);
+    } else if (!sites.count) {
+        page_line(report->page, "No cost lies in machine code.");
     }
     object_code_close(listing.code);
     free(sites.items);

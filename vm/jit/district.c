@@ -14,14 +14,19 @@
 enum { DISTRICT_SIZE = 128 * 1024 };
 
 static bool has_room(const District *district, size_t size) {
-    return district && district->promised + size <= district->room.end - district->room.start &&
+    return district && !district->room.has_overflowed &&
            district->room.next + size <= district->room.end;
 }
 
 District *district_find(District **newest, District *preferred, CodeMemory *memory, size_t size) {
-    District *district = has_room(preferred, size) ? preferred : *newest;
-    if (!has_room(district, size)) {
-        Reservation room = code_memory_reserve(memory, size > DISTRICT_SIZE ? size : DISTRICT_SIZE);
+    if (has_room(preferred, size)) {
+        return preferred;
+    }
+    District *district = *newest;
+    if (!has_room(district, size) ||
+        district->promised + size > (district->room.end - district->room.start) / 2) {
+        Reservation room =
+            code_memory_reserve(memory, 2 * size > DISTRICT_SIZE ? 2 * size : DISTRICT_SIZE);
         if (!room.end) {
             return NULL;
         }

@@ -12,12 +12,12 @@ typedef struct District {
     Reservation room;
     ObjectLayout layout;
     ObjectFile object;
-    size_t promised; // To its units; they mostly use far less.
+    size_t promised; // To its functions: at most half, as they may be compiled again.
     struct District *older;
 } District;
 
-// Promises `size` bytes in `preferred`, which may be NULL, or else in the newest district of the
-// list, which may have to be made. NULL if the region is full.
+// A district with room for `size` bytes, or NULL if the region is full. `preferred` is where the
+// function lay before, if anywhere: Callgrind would list it once for each object.
 District *district_find(District **newest, District *preferred, CodeMemory *memory, size_t size);
 // Has Valgrind read the district's object. The code stays as it is.
 void district_publish(const District *district, const CodeMemory *memory);

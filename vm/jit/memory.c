@@ -16,6 +16,10 @@ enum {
     REGION_SIZE = CODE_SIZE + DATA_SIZE + OWNERS_SIZE,
 };
 
+static size_t whole_pages(size_t size) {
+    return (size + SYSTEM_PAGE - 1) & -(size_t)SYSTEM_PAGE;
+}
+
 // ---- The two views ----
 
 // Memory that can be mapped twice. Valgrind can only do that with a file; elsewhere a file would
@@ -134,6 +138,18 @@ bool code_memory_open(CodeMemory *memory) {
     return true;
 }
 
+// Callgrind looks lines up when it dumps, and knows only those of addresses that are still mapped.
+static void unmap_unused(const CodeMemory *memory) {
+    for (size_t half = 0; half < 2; half++) {
+        size_t start = whole_pages(memory->unused[half]), size = (half + 1) * HALF_SIZE - start;
+        munmap(memory->executable + start, size);
+        munmap(memory->writable + start, size);
+    }
+    munmap(memory->executable + CODE_SIZE, REGION_SIZE - CODE_SIZE);
+    (void)!ftruncate(memory->file, 0);
+    close(memory->file);
+}
+
 void code_memory_close(CodeMemory *memory) {
     pthread_mutex_lock(&open_lock);
     CodeMemory **link = &all_open;
@@ -143,14 +159,12 @@ void code_memory_close(CodeMemory *memory) {
     *link = memory->next;
     pthread_mutex_unlock(&open_lock);
     code_changed(memory, 0, CODE_SIZE);
-    if (memory->is_observed) {
-        // Callgrind looks lines up when it dumps, and knows only those of addresses still mapped.
-        (void)!ftruncate(memory->file, 0);
-        madvise(memory->executable + CODE_SIZE, REGION_SIZE - CODE_SIZE, MADV_DONTNEED);
+    if (memory->has_reservations) {
+        unmap_unused(memory);
     } else {
         munmap(memory->executable, REGION_SIZE);
+        unmap_writable(memory);
     }
-    unmap_writable(memory);
     for (size_t order = 0; order < RUN_ORDERS; order++) {
         free(memory->free_runs[0][order].items);
         free(memory->free_runs[1][order].items);
@@ -180,12 +194,13 @@ void code_changed(const CodeMemory *memory, Address start, size_t size) {
 
 Reservation code_memory_reserve(CodeMemory *memory, size_t size) {
     size_t half = used_bytes(memory, 1) < used_bytes(memory, 0);
-    size_t start = (memory->unused[half] + SYSTEM_PAGE - 1) & -(size_t)SYSTEM_PAGE;
-    size_t end = (start + PAGE_OF_CODE + size + SYSTEM_PAGE - 1) & -(size_t)SYSTEM_PAGE;
+    size_t start = whole_pages(memory->unused[half]);
+    size_t end = whole_pages(start + PAGE_OF_CODE + size);
     if (end + ROOM_FOR_A_PIECE / 2 > (half + 1) * HALF_SIZE) {
         return (Reservation){0};
     }
     memory->unused[half] = (Address)end;
+    memory->has_reservations = true;
     // Some bytes come before the first run, for its symbol to start in.
     return (Reservation){(Address)start, (Address)start + PAGE_OF_CODE, (Address)end, false};
 }

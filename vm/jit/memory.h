@@ -43,7 +43,8 @@ typedef struct CodeMemory {
     LIST(Address) free_runs[2][RUN_ORDERS];
     bool is_observed; // By Valgrind or `quern record`, which cache what they translate.
     bool keeps_code;  // A profiler names code by its address, so none is used twice.
-    int file;         // What an observed region maps.
+    bool has_reservations;
+    int file; // What an observed region maps.
     struct CodeMemory *next;
     void *copies[2]; // While the process forks: the hot and the cold code, for the child.
 } CodeMemory;

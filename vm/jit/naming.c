@@ -17,9 +17,9 @@
 enum {
     NAME_SIZE = 512,
     // What a unit is promised in its district.
-    BASIC_PROMISE = 4096,
-    PROMISE_FOR_INSTRUCTION = 384,
-    MAX_PROMISE = 4 * 1024 * 1024,
+    BASIC_PROMISE = 2048,
+    PROMISE_FOR_INSTRUCTION = 256,
+    MAX_PROMISE = 1024 * 1024,
 };
 
 // A function of the source. It outlives its prototypes and their units.
