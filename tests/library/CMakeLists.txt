@@ -50,3 +50,4 @@ set_property(TEST library-command-line library-run-command APPEND PROPERTY ENVIR
 add_executable(library-memory-test memory_test.c)
 target_link_libraries(library-memory-test PRIVATE quern-vm PkgConfig::CMOCKA)
 add_library_test(memory sanitize library-memory-test)
+add_library_test(memory-eager "" library-memory-test --jit-eager)

@@ -1,5 +1,5 @@
 // Fails each allocation of small programs in turn. Every failure must be a memory error, after
-// which the same state runs the program to its right result.
+// which the same state runs the program to its right result. Arguments are VM options.
 #include <lauxlib.h>
 #include <lualib.h>
 #include <quern/vm.h>
@@ -11,6 +11,8 @@ typedef struct {
     const char *path;
     const char *result;
 } Program;
+
+static QuernVmOptions given_options;
 
 static int open_and_run(lua_State *state) {
     const Program *program = lua_touserdata(state, 1);
@@ -49,7 +51,7 @@ static bool fails(Program *program, QuernVmOptions options) {
 static void fail_each_allocation(void **data) {
     enum { SUCCESSES_AT_THE_END = 40 };
     int failures = 0;
-    QuernVmOptions options = {0};
+    QuernVmOptions options = given_options;
     for (int successes = 0; successes < SUCCESSES_AT_THE_END;) {
         options.fail_allocation++;
         bool failed = fails(*data, options);
@@ -59,7 +61,14 @@ static void fail_each_allocation(void **data) {
     assert_true(failures > 100);
 }
 
-int main(void) {
+int main(int count, char **arguments) {
+    for (int index = 1; index < count; index++) {
+        QuernError error;
+        if (quern_vm_options_parse(&given_options, arguments[index], &error) !=
+            QUERN_OPTION_TAKEN) {
+            return 2;
+        }
+    }
     static Program programs[] = {
         {"small/text.lua", "TWO    22.0300THREE 333.0300ONE     1.0Hä1970"},
         {"small/objects.lua", "40401"},
