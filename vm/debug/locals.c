@@ -2,6 +2,7 @@
 #include "vm/debug/activation.h"
 
 #include "vm/debug/names.h"
+#include "vm/jit/jit.h"
 #include "vm/runtime/function.h"
 
 typedef struct {
@@ -63,6 +64,8 @@ const char *lua_getlocal(lua_State *thread, const lua_Debug *record, int number)
     Place place = find_variable(thread, record, number);
     if (place.name) {
         Value value = place.slot ? *place.slot : nil_value();
+        // Compiled code may count on a new table being out of everyone else's reach.
+        jit_frames_changed(thread->vm);
         thread_touch(thread);
         stack_push(thread, value.tag == TAG_CELL ? cell_get(value.as.cell) : value);
     }

@@ -253,51 +253,77 @@ static Outcome assign_element(Compiler *self, Assignment *assignment) {
 
 // ---- The instructions ----
 
-static Outcome call_newindex(Compiler *self, const Assignment *assignment, int written_key) {
+static bool is_field_name(const Compiler *self, int key) {
+    return tag_of(self, key) == TAG_STRING && is_constant(self, key) &&
+           string_is_short(self->witnesses[key].as.string);
+}
+
+static Outcome assign_by_kind(Compiler *self, Assignment *assignment) {
+    unsigned tag = tag_of(self, assignment->key);
+    if (tag == TAG_INTEGER) {
+        return assign_element(self, assignment);
+    }
+    if (self->witnesses[assignment->table].as.table->shape == SHAPE_DICTIONARY) {
+        return assign_entry(self, assignment);
+    }
+    if (is_field_name(self, assignment->key) &&
+        (slot_at(self, assignment->table)->shape || self->attempts < MAX_TAG_ATTEMPTS)) {
+        return assign_field(self, assignment);
+    }
+    return tag == TAG_STRING ? assign_by_probe(self, assignment) : GIVE_UP;
+}
+
+Outcome assign_raw(Compiler *self, int table, int key, int value) {
+    TRY(know_tag(self, key));
+    TRY(has_witness(self, key) ? GO_ON : defer(self));
+    return assign_by_kind(self, &(Assignment){table, key, value, false});
+}
+
+// Leaves in scratch_slot() the __newindex that takes the store over.
+static Outcome find_newindex(Compiler *self, const Assignment *assignment) {
     if (tag_of(self, assignment->table) == TAG_TABLE) {
         Found found;
         TRY(locate(self, assignment->table, assignment->key, false, &found));
         load_found(self, scratch_slot(self), &found, 0);
     }
-    TRY(find_metamethod(self, assignment->table, META_NEWINDEX));
-    return call_handler(self, (int[]){assignment->table, written_key, assignment->value}, 3);
+    return find_metamethod(self, assignment->table, META_NEWINDEX);
 }
 
-static Outcome assign_inline(Compiler *self, Assignment *assignment) {
-    int table = assignment->table, written_key = assignment->key;
-    TRY(know_tag(self, assignment->key));
-    const Slot *known = slot_at(self, table);
-    bool is_field = tag_of(self, assignment->key) == TAG_STRING &&
-                    is_constant(self, assignment->key) &&
-                    string_is_short(self->witnesses[assignment->key].as.string);
-    bool is_plain =
-        known->tag == TAG_TABLE && (known->kind == NO_METATABLE || known->flags & LACKS_NEWINDEX);
-    if (is_field && is_plain && known->shape > SHAPE_DICTIONARY) {
-        return assign_field(self, assignment);
+static Outcome assign_inline(Compiler *self, Assignment assignment) {
+    int written_key = assignment.key, handler = scratch_slot(self);
+    TRY(know_tag(self, assignment.key));
+    for (int links = 0; links < MAX_INLINE_LINKS; links++) {
+        const Slot *known = slot_at(self, assignment.table);
+        bool is_plain = known->tag == TAG_TABLE &&
+                        (known->kind == NO_METATABLE || known->flags & LACKS_NEWINDEX);
+        if (is_plain && known->shape > SHAPE_DICTIONARY && is_field_name(self, assignment.key)) {
+            return assign_field(self, &assignment);
+        }
+        if (!can_inspect(self, assignment.table) || !has_witness(self, assignment.key)) {
+            return defer(self);
+        }
+        TRY(normalize_key(self, &assignment.key));
+        Value object = self->witnesses[assignment.table], key = self->witnesses[assignment.key];
+        bool overwrites =
+            object.tag == TAG_TABLE && !is_nil(table_get(self->vm, object.as.table, key));
+        if (overwrites ||
+            (object.tag == TAG_TABLE && is_nil(metamethod_of(self->vm, object, META_NEWINDEX)))) {
+            assignment.must_overwrite = overwrites && object.as.table->metatable && !is_plain;
+            bool only_overwrites =
+                assignment.must_overwrite ||
+                (object.as.table->shape == SHAPE_DICTIONARY && key.tag != TAG_INTEGER);
+            TRY(only_overwrites ? GO_ON : know_lack(self, assignment.table, META_NEWINDEX));
+            return assign_by_kind(self, &assignment);
+        }
+        TRY(find_newindex(self, &assignment));
+        if (tag_of(self, handler) != TAG_TABLE) {
+            return call_handler(self, (int[]){assignment.table, written_key, assignment.value}, 3);
+        }
+        assignment.table = handler + SCRATCH_HOLDER;
+        define_copy(self, assignment.table, handler);
+        forget(self, handler, handler + 1);
     }
-    if (!can_inspect(self, table) || !has_witness(self, assignment->key)) {
-        return defer(self);
-    }
-    TRY(normalize_key(self, &assignment->key));
-    Value object = self->witnesses[table], key = self->witnesses[assignment->key];
-    bool overwrites = object.tag == TAG_TABLE && !is_nil(table_get(self->vm, object.as.table, key));
-    if (!overwrites &&
-        (object.tag != TAG_TABLE || !is_nil(metamethod_of(self->vm, object, META_NEWINDEX)))) {
-        return call_newindex(self, assignment, written_key);
-    }
-    assignment->must_overwrite = overwrites && object.as.table->metatable && !is_plain;
-    bool needs_entry = object.as.table->shape == SHAPE_DICTIONARY && key.tag != TAG_INTEGER;
-    TRY(assignment->must_overwrite || needs_entry ? GO_ON : know_lack(self, table, META_NEWINDEX));
-    if (key.tag == TAG_INTEGER) {
-        return assign_element(self, assignment);
-    }
-    if (needs_entry) {
-        return assign_entry(self, assignment);
-    }
-    if (is_field && (known->shape || self->attempts < MAX_TAG_ATTEMPTS)) {
-        return assign_field(self, assignment);
-    }
-    return key.tag == TAG_STRING ? assign_by_probe(self, assignment) : GIVE_UP;
+    return GIVE_UP;
 }
 
 // The usual case of the slow path, without its decoding.
@@ -320,7 +346,7 @@ Outcome translate_assign(Compiler *self) {
     Assignment assignment = {.value = slot_of(self, running(self)->b)};
     TRY(find_operands(self, running(self)->a, &assignment.table, &assignment.key));
     int key = assignment.key;
-    Outcome outcome = self->attempts < MAX_ATTEMPTS ? assign_inline(self, &assignment) : GIVE_UP;
+    Outcome outcome = self->attempts < MAX_ATTEMPTS ? assign_inline(self, assignment) : GIVE_UP;
     if (outcome != GIVE_UP || running(self)->opcode != OP_SET_INDEX ||
         tag_of(self, assignment.table) != TAG_TABLE) {
         return outcome;

@@ -2,7 +2,7 @@
 // is called, so it stays the definition.
 #include "vm/jit/lookup.h"
 
-#include "vm/runtime/function.h"
+#include "vm/lib/library.h"
 #include "vm/runtime/number.h"
 #include "vm/runtime/table.h"
 
@@ -179,7 +179,45 @@ static Outcome inline_rawget(Compiler *self, Call *call) {
     return GO_ON;
 }
 
+static Outcome inline_rawset(Compiler *self, Call *call) {
+    TRY(call->count == 3 ? expect_table(self, call, 0) : GIVE_UP);
+    TRY(assign_raw(self, call->arguments, call->arguments + 1, call->arguments + 2));
+    return give_arguments(call, 0, 1);
+}
+
+static Outcome inline_rawequal(Compiler *self, Call *call) {
+    int left = call->arguments, right = left + 1;
+    TRY(call->count < 2 ? GIVE_UP : know_tag(self, left));
+    TRY(know_tag(self, right));
+    unsigned tag = tag_of(self, left);
+    bool are_equal = tag == tag_of(self, right);
+    if (is_number_tag(tag) ? is_number_tag(tag_of(self, right)) : are_equal && tag == TAG_STRING) {
+        return GIVE_UP;
+    }
+    if (are_equal && tag_has_payload(tag)) {
+        TRY(has_witness(self, left) && has_witness(self, right) ? GO_ON : defer(self));
+        are_equal = self->witnesses[left].as.bits == self->witnesses[right].as.bits;
+        Place other = use_place(self, right);
+        encode(self->code, CMP, use(self, left), other);
+        fail_if(self, are_equal ? IF_NOT_EQUAL : IF_EQUAL);
+    }
+    define_constant(self, call->results, boolean_value(are_equal));
+    return GO_ON;
+}
+
+static Outcome inline_rawlen(Compiler *self, Call *call) {
+    TRY(expect_table(self, call, 0));
+    return load_length(self, call->results, call->arguments);
+}
+
 // ---- Mathematics ----
+
+static Outcome inline_math_type(Compiler *self, Call *call) {
+    TRY(expect_number(self, call, 0));
+    Word word = tag_of(self, call->arguments) == TAG_INTEGER ? WORD_INTEGER : WORD_FLOAT;
+    define_constant(self, call->results, string_value(self->vm->library->words[word]));
+    return GO_ON;
+}
 
 static Outcome inline_round(Compiler *self, Call *call) {
     TRY(expect_number(self, call, 0));
@@ -403,32 +441,21 @@ static Outcome inline_unpack(Compiler *self, Call *call) {
 }
 
 static Inliner *const inliners[BUILTIN_COUNT] = {
-    [BUILTIN_ASSERT] = inline_assert,
-    [BUILTIN_GETMETATABLE] = inline_getmetatable,
-    [BUILTIN_IPAIRS] = inline_pairs,
-    [BUILTIN_PAIRS] = inline_pairs,
-    [BUILTIN_RAWGET] = inline_rawget,
-    [BUILTIN_SELECT] = inline_select,
-    [BUILTIN_SETMETATABLE] = inline_setmetatable,
-    [BUILTIN_TONUMBER] = inline_tonumber,
-    [BUILTIN_TYPE] = inline_type,
-    [BUILTIN_MATH_ABS] = inline_abs,
-    [BUILTIN_MATH_CEIL] = inline_round,
-    [BUILTIN_MATH_COS] = inline_elementary,
-    [BUILTIN_MATH_EXP] = inline_elementary,
-    [BUILTIN_MATH_FLOOR] = inline_round,
-    [BUILTIN_MATH_LOG] = inline_elementary,
-    [BUILTIN_MATH_MAX] = inline_extreme,
-    [BUILTIN_MATH_MIN] = inline_extreme,
-    [BUILTIN_MATH_SIN] = inline_elementary,
-    [BUILTIN_MATH_SQRT] = inline_sqrt,
-    [BUILTIN_STRING_BYTE] = inline_slice,
-    [BUILTIN_STRING_CHAR] = inline_char,
-    [BUILTIN_STRING_LEN] = inline_len,
-    [BUILTIN_STRING_SUB] = inline_slice,
-    [BUILTIN_TABLE_INSERT] = inline_insert,
-    [BUILTIN_TABLE_REMOVE] = inline_remove,
-    [BUILTIN_TABLE_UNPACK] = inline_unpack,
+    [BUILTIN_ASSERT] = inline_assert,       [BUILTIN_GETMETATABLE] = inline_getmetatable,
+    [BUILTIN_IPAIRS] = inline_pairs,        [BUILTIN_PAIRS] = inline_pairs,
+    [BUILTIN_RAWEQUAL] = inline_rawequal,   [BUILTIN_RAWGET] = inline_rawget,
+    [BUILTIN_RAWLEN] = inline_rawlen,       [BUILTIN_RAWSET] = inline_rawset,
+    [BUILTIN_SELECT] = inline_select,       [BUILTIN_SETMETATABLE] = inline_setmetatable,
+    [BUILTIN_TONUMBER] = inline_tonumber,   [BUILTIN_TYPE] = inline_type,
+    [BUILTIN_MATH_ABS] = inline_abs,        [BUILTIN_MATH_CEIL] = inline_round,
+    [BUILTIN_MATH_COS] = inline_elementary, [BUILTIN_MATH_EXP] = inline_elementary,
+    [BUILTIN_MATH_FLOOR] = inline_round,    [BUILTIN_MATH_LOG] = inline_elementary,
+    [BUILTIN_MATH_MAX] = inline_extreme,    [BUILTIN_MATH_MIN] = inline_extreme,
+    [BUILTIN_MATH_SIN] = inline_elementary, [BUILTIN_MATH_SQRT] = inline_sqrt,
+    [BUILTIN_MATH_TYPE] = inline_math_type, [BUILTIN_STRING_BYTE] = inline_slice,
+    [BUILTIN_STRING_CHAR] = inline_char,    [BUILTIN_STRING_LEN] = inline_len,
+    [BUILTIN_STRING_SUB] = inline_slice,    [BUILTIN_TABLE_INSERT] = inline_insert,
+    [BUILTIN_TABLE_REMOVE] = inline_remove, [BUILTIN_TABLE_UNPACK] = inline_unpack,
 };
 
 Outcome translate_builtin(Compiler *self, int function, int count) {

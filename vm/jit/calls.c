@@ -402,13 +402,23 @@ static void shift_up(Compiler *self, int first, int count, int distance) {
 
 static Outcome call_through_pcall(Compiler *self, int function, int count) {
     int base = function + HEADER_SLOTS, callee = base + PROTECTED_CALLEE;
-    if (count < 1 || !claim_slots(self, base + count + HEADER_SLOTS + LUA_MINSTACK)) {
+    int fixed = constant_builtin(self, function) == BUILTIN_XPCALL ? 2 : 1;
+    if (count < fixed || !claim_slots(self, base + count + HEADER_SLOTS + LUA_MINSTACK)) {
         return GIVE_UP;
     }
+    if (fixed == 2) {
+        TRY(know_tag(self, base + 1));
+        TRY(is_function((Value){.tag = tag_of(self, base + 1)}) ? GO_ON : GIVE_UP);
+    }
     TRY(know_callee(self, base));
-    shift_up(self, base + 1, count - 1, HEADER_SLOTS);
+    shift_up(self, base + fixed, count - fixed, PROTECTED_CALLEE + HEADER_SLOTS - fixed);
+    if (fixed == 2) {
+        define_copy(self, callee + 1, base + 1);
+    } else {
+        define_constant(self, callee + 1, nil_value());
+    }
     define_copy(self, callee, base);
-    define_constant(self, base + PROTECTED_HANDLER, nil_value());
+    define_copy(self, base + PROTECTED_HANDLER, callee + 1);
     begin_call(self, function, FRAME_CALL, false);
     make_header(self, function);
     push_activation(self, (Activation){.caller_pc = running(self),
@@ -416,7 +426,7 @@ static Outcome call_through_pcall(Compiler *self, int function, int count) {
                                        .base = (uint8_t)base,
                                        .kind = FRAME_CALL,
                                        .flags = FRAME_PROTECTS});
-    return call_known(self, callee, count - 1, FRAME_PROTECTED);
+    return call_known(self, callee, count - fixed, FRAME_PROTECTED);
 }
 
 // Puts the object's __call in its place, and the object before the arguments.
@@ -454,7 +464,8 @@ Outcome translate_call(Compiler *self) {
     TRY(know_callee(self, function));
     if (count >= 0 && constant_builtin(self, function) != BUILTIN_NONE &&
         self->attempts < MAX_ATTEMPTS) {
-        Outcome outcome = constant_builtin(self, function) == BUILTIN_PCALL
+        unsigned builtin = constant_builtin(self, function);
+        Outcome outcome = builtin == BUILTIN_PCALL || builtin == BUILTIN_XPCALL
                               ? call_through_pcall(self, function, count)
                               : translate_builtin(self, function, count);
         if (outcome != GIVE_UP) {

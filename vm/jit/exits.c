@@ -265,6 +265,19 @@ Next left_returning(Vm *vm) {
     return carry_on(vm, STEP_RETURN);
 }
 
+Step returned_to_slow_path(Vm *vm) {
+    Thread *thread = vm->running;
+    take_results(vm, (Value *)vm->jit->data->saved.of[BASE]);
+    const Instruction *pc = frame_header(thread->base)->caller_pc;
+    Step step = frame_return(thread, thread->base, (size_t)(thread->top - thread->base));
+    if (step == STEP_ENTER) {
+        return step;
+    }
+    step = thread->pc == pc + 1 ? STEP_NEXT : STEP_JUMP;
+    thread->pc = pc;
+    return step;
+}
+
 Next left_native(Vm *vm) {
     return carry_on(vm, native_return(vm->running, (int)vm->jit->data->saved.of[RAX]));
 }

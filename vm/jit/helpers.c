@@ -48,10 +48,17 @@ void prepare_runtime_call(Compiler *self) {
 
 void finish_runtime_call(Compiler *self, const void *function) {
     Assembler *code = self->code;
-    bool may_jump = opcode_info[running(self)->opcode].x == ROLE_JUMP;
+    Opcode opcode = running(self)->opcode;
+    bool may_jump = opcode_info[opcode].x == ROLE_JUMP;
     emit_call_c(code, function);
+    Address finished = here(code);
     emit_immediate(code, CMP_32, in(RAX), may_jump ? STEP_JUMP : STEP_NEXT);
-    emit_branch(code, IF_ABOVE, self->jit->stubs.leave_after_step);
+    Address unfinished = emit_branch(code, IF_ABOVE, self->jit->stubs.leave_after_step);
+    if (opcode_info[opcode].metamethod != META_NONE || opcode == OP_ITERATE_CALL) {
+        patch_jump(code, unfinished, enter_cold(self));
+        emit_call(code, self->jit->stubs.run_entered);
+        leave_cold(self, finished);
+    }
     encode(code, CMP, RSP, FIELD(VM, Vm, native_limit));
     emit_branch(code, IF_BELOW, self->jit->stubs.leave_after_step);
     encode(code, LOAD, BASE, FIELD(VM, Vm, running));
@@ -126,7 +133,11 @@ Outcome translate_slowly(Compiler *self) {
         emit_exit(self, ALWAYS, EXIT_INTERPRET);
         return ENDED;
     }
-    for (int slot = 0; info->metamethod != META_CONCAT && slot < (int)self->state.end; slot++) {
+    unsigned result_tag = pc->opcode == OP_CLOSURE     ? TAG_CLOSURE
+                          : pc->opcode == OP_NEW_TABLE ? TAG_TABLE
+                                                       : TAG_UNKNOWN;
+    int first = pc->opcode == OP_CONCAT ? slot_of(self, pc->a) : 0;
+    for (int slot = first; slot < (int)self->state.end; slot++) {
         escape(self, slot);
     }
     prepare_runtime_call(self);
@@ -137,12 +148,8 @@ Outcome translate_slowly(Compiler *self) {
     }
     if (pc->opcode == OP_METHOD) {
         define_in_memory(self, slot_of(self, pc->a + HEADER_SLOTS), TAG_UNKNOWN, no_witness());
-    } else if (pc->opcode == OP_CONCAT || pc->opcode == OP_CLOSURE || pc->opcode == OP_NEW_TABLE) {
-        // Had a metamethod been called, control would not have come back here.
-        unsigned tag = pc->opcode == OP_CONCAT    ? TAG_STRING
-                       : pc->opcode == OP_CLOSURE ? TAG_CLOSURE
-                                                  : TAG_TABLE;
-        define_in_memory(self, slot_of(self, pc->a), tag, no_witness());
+    } else if (result_tag != TAG_UNKNOWN) {
+        define_in_memory(self, slot_of(self, pc->a), result_tag, no_witness());
     } else if (pc->opcode == OP_VARARG && !pc->c) {
         self->state.at.open_top = DYNAMIC_TOP;
     }

@@ -5,8 +5,6 @@
 #include "vm/runtime/table.h"
 #include "vm/trace/hooks.h"
 
-enum { MAX_INLINE_LINKS = 8 };
-
 // ---- Results ----
 
 static void pass_object_on(Compiler *self) {

@@ -5,6 +5,8 @@
 
 #include "vm/jit/compiler.h"
 
+enum { MAX_INLINE_LINKS = 8 }; // Of a chain of __index or __newindex tables.
+
 typedef enum {
     FOUND_CONSTANT, // Nil if the key is absent.
     FOUND_IN_MEMORY,
@@ -57,6 +59,8 @@ void emit_barrier(Compiler *self, int holder, int value, StoreKind kind, int key
 // Stores the value where a key was found, with the barrier.
 void store_found(Compiler *self, int holder, const Found *found, int value, StoreKind kind,
                  int key);
+// Stores without regard to __newindex.
+Outcome assign_raw(Compiler *self, int table, int key, int value);
 // Appends a value that is not nil, if there is room. `key` is known to follow the array part.
 Outcome append_element(Compiler *self, int table, int key, int value);
 

@@ -17,12 +17,16 @@ static Address begin_stub(Assembler *code) {
     return here(code);
 }
 
-static Address generate_leaving(Assembler *code, Next (*handler)(Vm *vm), Address go_on) {
+static void save_passed(Assembler *code) {
     static const Register passed[] = {RAX, RCX, RDX, BASE, CONTEXT, COUNTDOWN};
-    Address start = here(code);
     for (size_t i = 0; i < sizeof passed / sizeof *passed; i++) {
         encode(code, STORE, passed[i], saved(passed[i]));
     }
+}
+
+static Address generate_leaving(Assembler *code, Next (*handler)(Vm *vm), Address go_on) {
+    Address start = here(code);
+    save_passed(code);
     encode(code, LOAD, RAX, FIELD(VM, Vm, level));
     encode(code, LOAD, RSP, FIELD(RAX, Level, native_base));
     if (code->memory->is_observed) {
@@ -175,6 +179,38 @@ static Address generate_call_native(Assembler *code, const Stubs *stubs, Address
     return start;
 }
 
+// Runs the frame that a slow path has returned STEP_ENTER for, and gives the instruction's next
+// Step.
+static Address generate_run_entered(Assembler *code, const Stubs *stubs) {
+    Address start = begin_stub(code);
+    emit_push(code, RAX);
+    encode(code, LOAD, RDI, FIELD(VM, Vm, running));
+    encode(code, LOAD, BASE, FIELD(RDI, Thread, base));
+    encode(code, LOAD, RCX, FIELD(RDI, Thread, top));
+    encode(code, SUB, RCX, in(BASE));
+    emit_immediate(code, SHR, in(RCX), 4);
+    encode(code, LOAD, CONTEXT, FIELD(VM, Vm, context));
+    encode(code, LOAD, COUNTDOWN, FIELD(VM, Vm, blocks_left));
+    encode(code, LOAD, RDX, at(BASE, -(ptrdiff_t)sizeof(FrameHeader)));
+    emit_immediate(code, CMP_8, FIELD(RDX, Object, tag), TAG_CLOSURE);
+    Address is_native = emit_skip(code, IF_NOT_EQUAL);
+    encode(code, LOAD, RAX, FIELD(RDX, Closure, prototype));
+    emit_unary(code, CALL, FIELD(RAX, Prototype, entry));
+    Address returned = emit_skip(code, ALWAYS);
+    land(code, is_native);
+    encode(code, LOAD, RAX, FIELD(RDX, Native, function));
+    emit_call(code, stubs->call_native[true]);
+    land(code, returned);
+    save_passed(code);
+    emit_move(code, RDI, VM);
+    emit_call_c(code, returned_to_slow_path);
+    encode(code, LOAD, CONTEXT, FIELD(VM, Vm, context));
+    encode(code, LOAD, COUNTDOWN, FIELD(VM, Vm, blocks_left));
+    emit_pop(code, RCX);
+    emit_return(code);
+    return start;
+}
+
 // Calls the C function in RAX with the VM, RCX, RDX and the word that the caller has pushed. It
 // keeps all registers that hold slots.
 static Address generate_call_preserving(Assembler *code, bool keeps_floats) {
@@ -248,4 +284,5 @@ void stubs_generate(Jit *jit) {
         stubs->call_preserving[variant] = generate_call_preserving(code, variant);
     }
     stubs->allocate = generate_allocate(code);
+    stubs->run_entered = generate_run_entered(code, stubs);
 }

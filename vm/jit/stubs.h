@@ -20,6 +20,10 @@ Next left_returning(Vm *vm);
 Next left_native(Vm *vm);
 Next left_after_step(Vm *vm);
 
+// A function that a slow path called has returned, with the same registers saved. Finishes the
+// instruction as that slow path would have.
+Step returned_to_slow_path(Vm *vm);
+
 // A jump has reached the stub of its Exit, with all registers in Data.saved. Returns where to go on
 // with them; that is stubs.leave_after_step, with a Step in RAX, if the interpreter takes over.
 const void *exit_reached(Vm *vm, const void *return_address);

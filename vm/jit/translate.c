@@ -200,6 +200,10 @@ static Outcome arrive(Compiler *self) {
 static Outcome execute(Compiler *self) {
     Translator *translator = translators[running(self)->opcode];
     self->unit->translated++;
+    if (self->state.last_identity > UINT16_MAX - 4 * MAX_SLOTS) {
+        emit_exit(self, ALWAYS, EXIT_INTERPRET);
+        return ENDED;
+    }
     if (self->attempts > 0 && is_oversized(self)) {
         self->attempts = MAX_ATTEMPTS;
     }

@@ -78,6 +78,7 @@ typedef struct {
     Address call_native[2];     // Untraced and traced.
     Address call_preserving[2]; // Without and with the XMM registers.
     Address find_edge;
+    Address run_entered;
     Address allocate; // The last one.
 } Stubs;
 

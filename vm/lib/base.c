@@ -346,14 +346,14 @@ int luaopen_base(lua_State *thread) {
         {"rawequal", base_rawequal, BUILTIN_RAWEQUAL},
         {"rawget", base_rawget, BUILTIN_RAWGET},
         {"rawlen", base_rawlen, BUILTIN_RAWLEN},
-        {"rawset", base_rawset, BUILTIN_NONE},
+        {"rawset", base_rawset, BUILTIN_RAWSET},
         {"select", base_select, BUILTIN_SELECT},
         {"setmetatable", base_setmetatable, BUILTIN_SETMETATABLE},
         {"tonumber", base_tonumber, BUILTIN_TONUMBER},
-        {"tostring", base_tostring, BUILTIN_TOSTRING},
+        {"tostring", base_tostring, BUILTIN_NONE},
         {"type", base_type, BUILTIN_TYPE},
         {"warn", base_warn, BUILTIN_NONE},
-        {"xpcall", base_xpcall, BUILTIN_NONE},
+        {"xpcall", base_xpcall, BUILTIN_XPCALL},
     };
     native_declare_builtin(thread, ipairs_step, BUILTIN_IPAIRS_STEP);
     lua_pushglobaltable(thread);
