@@ -79,17 +79,20 @@ test("3,000 hot functions with coroutines and tail calls get no invented edges",
     shell "lua5.4 $HERE/many_functions.lua 3000 > many.lua"
     local list, output = profile(callgrind, "quern-lua many.lua")
     equal(output, "450000\n")
-    local is_lua, compiled, edges = {}, 0, 0
+    local is_lua, compiled, edges, costs = {}, 0, 0, { [true] = 0, [false] = 0 }
     for _, row in ipairs(list) do
         if is_generated(row) and row.name ~= "gc_alloc" then
             local number = tonumber(row.name:match "^F%.f(%d+)$")
             assert(row.file:find "/many.lua$", row.name)
-            equal(row.line, number and number + 1 or row.line, "the line of " .. row.name)
+            -- A few instructions of the shared stubs count as a part of the function, on no line.
+            assert(not number or row.line == number + 1 or row.line == 0, "the line of " .. row.name)
+            costs[row.line > 0] = costs[row.line > 0] + (row.callee and 0 or row.cost)
             compiled = compiled + (number and not is_lua[row.name] and 1 or 0)
             is_lua[row.name] = number or 0
         end
     end
     equal(compiled, 3000)
+    assert(costs[false] < costs[true] / 20)
     for caller, callees in pairs(rows.graph(list)) do
         for callee in pairs(callees) do
             local from, to = is_lua[caller], is_lua[callee]

@@ -398,10 +398,11 @@ static const void *extend(Vm *vm, Unit *unit, const Exit *exit) {
     Compiler *self = vm->jit->compiler;
     self->attempts = exit->attempts;
     self->tried = exit->tried;
-    bool overwrites_jump = exit->kind == EXIT_DEFER && exit->jump == unit->hot.next;
+    // Observers cannot take a second line for the same bytes.
+    bool overwrites_jump =
+        exit->kind == EXIT_DEFER && exit->jump == unit->hot.next && !vm->jit->memory.is_observed;
     if (overwrites_jump) {
         self->last_target = unit->hot.next -= JUMP_SIZE;
-        code_changed(&vm->jit->memory, unit->hot.next, JUMP_SIZE);
     }
     Address start = compile(self, (Value *)saved->of[BASE]);
     if (!overwrites_jump) {

@@ -195,12 +195,6 @@ static void name_between(Naming *naming, const Unit *unit, const Stream *stream,
         is_last = run_holds(run, end);
         Address from = run_holds(run, start) ? start : run_start(run);
         Address to = is_last ? end : run_start(run) + (Address)run_size(run);
-        // The next piece may replace a final jump, and `quern record` drops all of a range that a
-        // new one overlaps.
-        if (to == stream->next && from + JUMP_SIZE < to) {
-            name_stretch(naming, unit->names, label, line, from, to - JUMP_SIZE);
-            from = to - JUMP_SIZE;
-        }
         if (from < to) {
             name_stretch(naming, unit->names, label, line, from, to);
         }
