@@ -6,13 +6,19 @@ local equal, shell, test = harness.equal, harness.shell, harness.test
 local callgrind = "valgrind -q --tool=callgrind"
 local trees = harness.here:gsub("/tests/inside$", "/samples/binarytrees.lua")
 
+local region
+
 local function profile(tool, arguments)
     local output = shell(tool .. rows.plain .. "--callgrind-out-file=out " .. arguments)
+    region = tonumber(shell "cat out*":match "%-(%x+)/lua%-code%-" or "0", 16)
     return rows.read "out*", output
 end
 
 local function is_generated(row)
-    return row.object == "???" or row.object == "[generated]" or row.object:find "/lua%-code%-"
+    -- The objects' folder is named for the address of the JIT's region.
+    local address = row.object == "???" and tonumber(row.name)
+    return row.object == "[generated]" or row.object:find "/lua%-code%-" or
+        address and address >= region and address < region + (128 << 20)
 end
 
 local function reaches(calls, from, wanted, seen)
