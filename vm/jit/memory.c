@@ -1,7 +1,5 @@
 #include "vm/jit/memory.h"
 
-#include "vm/jit/record.h"
-
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -242,7 +240,6 @@ void stream_extend(CodeMemory *memory, Stream *stream) {
     run = run ? run : take_run(memory, stream->is_cold, (Address)order);
     LIST_PUSH(stream->runs, run);
     set_owner(memory, run, stream->owner);
-    record_name_run(memory, stream, run);
     if (run_start(run) != stream->end) {
         stream->next = run_start(run);
     }
