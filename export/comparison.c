@@ -55,8 +55,11 @@ static bool read_series(const CsvTable *table, ResultColumn *column, ResultSerie
         }
         series->values[series->count++] = value;
         Cost count = cost_rounded(value);
-        series->total = count + (column->is_size ? 0 : series->total);
+        series->total += count;
         series->largest = count > series->largest ? count : series->largest;
+    }
+    if (column->is_size && series->count) {
+        series->total /= (Cost)series->count;
     }
     column->largest = series->largest > column->largest ? series->largest : column->largest;
     return series->count || export_fail(failure, "%s has no results", table->path);
@@ -194,7 +197,7 @@ static void put_change(Sheet *sheet, bool is_first, Cost old, Cost new) {
 }
 
 void comparison_report(const Comparison *comparison, Page *page) {
-    page_line(page, "Changes are from the first file. The total of a size is its last value.");
+    page_line(page, "Changes are from the first file. For the heap's size, the total is the mean.");
     page_break(page);
     Sheet *sheet = sheet_new(page, "columns");
     sheet_column(sheet, "column", "Column", 0);

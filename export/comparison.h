@@ -10,7 +10,7 @@ enum { MAX_COMPARED_FILES = 16 };
 typedef struct {
     double *values;
     size_t count;
-    Cost total; // For a size, its value after the last message.
+    Cost total; // For a size, the mean.
     Cost largest;
 } ResultSeries;
 

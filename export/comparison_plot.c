@@ -42,7 +42,7 @@ static void draw_name(FILE *stream, const char *path, size_t file) {
 
 static void draw_caption(FILE *stream, const ResultColumn *column, size_t file) {
     const ResultSeries *series = &column->series[file], *first = column->series;
-    fprintf(stream, "<text y='-6'>%s %s", column->is_size ? "last" : "total",
+    fprintf(stream, "<text y='-6'>%s %s", column->is_size ? "mean" : "total",
             format_brief(series->total, column->is_time).text);
     if (file > 0 && first->total != 0) {
         fprintf(stream, " (%s)",

@@ -124,7 +124,7 @@ class Compare(Case):
             done = self.compare(new, "--format=json")
             rows = {row["column"]: row for row in json.loads(done.stdout)["columns"] if row["file"] == "new.csv"}
             self.assertEqual((rows["ops"]["total"], rows["ops"]["change"]), (6000, 0.5))
-            self.assertEqual((rows["heap_bytes"]["change"], rows["heap_bytes"]["largest"]), (-0.5, 9000))
+            self.assertEqual((rows["heap_bytes"]["total"], rows["heap_bytes"]["largest"]), (5500, 9000))
             self.assertEqual(done.stderr, "")
 
     def test_plots_keep_names_as_text(self):

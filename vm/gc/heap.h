@@ -109,8 +109,9 @@ struct Heap {
     size_t external_bytes;
     size_t major_threshold;
     size_t live_after_major;
-    size_t room;      // How far the heap may grow from that.
-    bool has_revived; // The major collection has found objects to finalize.
+    uint64_t promoted_at_start; // Of the major collection.
+    size_t room;                // How far the heap may grow from that.
+    bool has_revived;           // The major collection has found objects to finalize.
     uint64_t allocated_at_major;
     int growth;
     unsigned pauses;

@@ -25,6 +25,10 @@ void large_open(LargeSpace *space, Pages *pages) {
     ring_open(&space->unswept);
 }
 
+static char *bytes_of(Large *large) {
+    return (char *)(large + 1);
+}
+
 void *large_new(LargeSpace *space, size_t size) {
     Large *large = arena_allocate(&space->arenas, sizeof *large + size);
     if (!large) {
@@ -33,7 +37,7 @@ void *large_new(LargeSpace *space, size_t size) {
     *large = (Large){.size = size, .young = true};
     ring_insert(&space->young, large);
     space->bytes += size;
-    return large->bytes;
+    return bytes_of(large);
 }
 
 void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift) {
@@ -41,14 +45,14 @@ void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift) {
     size_t old_size = old->size;
     Large *large = arena_extend(&space->arenas, old, sizeof *old + old_size, sizeof *old + size);
     if (large) {
-        memmove(large->bytes + shift, large->bytes, old_size);
+        memmove(bytes_of(large) + shift, bytes_of(large), old_size);
     } else {
         large = arena_allocate(&space->arenas, sizeof *large + size);
         if (!large) {
             return NULL;
         }
         *large = *old;
-        memcpy(large->bytes + shift, bytes, old_size);
+        memcpy(bytes_of(large) + shift, bytes, old_size);
         arena_free(&space->arenas, old, sizeof *old + old_size);
     }
     large->previous->next = large->next->previous = large;
@@ -59,7 +63,7 @@ void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift) {
     }
     space->bytes += size - large->size;
     large->size = size;
-    return large->bytes;
+    return bytes_of(large);
 }
 
 void large_free(LargeSpace *space, Large *large) {

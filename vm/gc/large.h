@@ -6,14 +6,14 @@
 enum { BYTES_RELEASED_FOR_ONE = 32 }; // The work of giving memory back to the system.
 enum { CARD_SIZE = 64 };              // Elements or entries that one card covers.
 
+// The object's bytes follow.
 typedef struct Large {
-    struct Large *previous;
+    _Alignas(16) struct Large *previous;
     struct Large *next;
     size_t size;
     uint8_t *cards; // NULL while none is dirty.
     bool marked;
     bool young;
-    _Alignas(16) char bytes[];
 } Large;
 
 typedef struct {

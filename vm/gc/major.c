@@ -220,6 +220,7 @@ bool gc_mark_major(Thread *thread, size_t budget) {
     if (heap->cycle.stage == CYCLE_IDLE) {
         trace_phase(vm, PHASE_ROOTS);
         heap->cycle.stage = CYCLE_MARKING;
+        heap->promoted_at_start = heap->counters.promoted_bytes;
         visit_roots(&visitor, thread);
     }
     if (heap->cycle.stage == CYCLE_MARKING) {

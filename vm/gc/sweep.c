@@ -52,7 +52,10 @@ static size_t step(Vm *vm) {
 
 static void set_threshold(Vm *vm) {
     Heap *heap = vm->heap;
-    size_t live = gc_bytes_in_use(vm), room = live / 100 * (size_t)(heap->growth - 100);
+    // What was promoted between the slices has been kept unseen, and much of it is garbage.
+    size_t used = gc_bytes_in_use(vm);
+    size_t live = used - smaller(heap->counters.promoted_bytes - heap->promoted_at_start, used / 2);
+    size_t room = live / 100 * (size_t)(heap->growth - 100);
     // What has been revived for its finalizer counts as live. Were the room to grow with that, it
     // would fill with more of the same, without end.
     if (heap->has_revived) {
@@ -61,7 +64,7 @@ static void set_threshold(Vm *vm) {
     heap->has_revived = false;
     heap->live_after_major = live;
     heap->room = room;
-    heap->major_threshold = live + larger(room, MIN_MAJOR_INTERVAL);
+    heap->major_threshold = larger(live + room, used + MIN_MAJOR_INTERVAL);
 }
 
 static void next_stage(Vm *vm) {
