@@ -47,6 +47,8 @@ ALWAYS_INLINE void sequence_set(Thread *thread, int position, int64_t key, Value
     Value list = argument(thread, position);
     if (LIKELY(holds_element(list, key))) {
         table_store_element(thread->vm, list.as.table, (size_t)key - 1, value);
+        // As an assignment does, so that `#` finds the same border afterwards in both tiers.
+        list.as.table->array_length -= is_nil(value) && key == list.as.table->array_length;
     } else if (list.tag == TAG_TABLE && !list.as.table->metatable) {
         table_set_integer(thread, list.as.table, key, value);
     } else {

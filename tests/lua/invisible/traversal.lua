@@ -56,6 +56,14 @@ show(count({}), count({ 1, nil, 3, [true] = 1 }), count(setmetatable({}, { __pai
     return ipairs({ 1, 2, 3, 4, 5 })
 end })))
 
+local function length_after_gap()
+    local list = { 1 }
+    table.remove(list)
+    list[2] = 2
+    return #list
+end
+show(length_after_gap(), support.heat(length_after_gap))
+
 local list, alias_total = filled(math.abs), 0
 local alias = list
 for index = 1, HOT * 2 do
