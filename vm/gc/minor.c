@@ -23,6 +23,13 @@ static NEVER_INLINE void tenure(Heap *heap, Object *object) {
         object->flags |= OBJECT_BARRIER;
         LIST_PUSH(heap->minor_work.gray, object);
     }
+    if (object->tag == TAG_THREAD) {
+        const Thread *thread = (Thread *)object;
+        for (const Value *slot = thread->top; slot > thread->stack && slot > thread->top - 12;
+             slot -= 4) {
+            __builtin_prefetch(slot - 1);
+        }
+    }
 }
 
 ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {

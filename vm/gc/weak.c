@@ -139,6 +139,7 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass) {
     size_t first = first_finalizable(heap, pass), first_due = heap->due.count, count = first;
     for (size_t i = heap->finalizable.count; i-- > first;) {
         Object **object = &heap->finalizable.items[i];
+        __builtin_prefetch(object[i >= first + 2 * AHEAD ? -2 * AHEAD : 0]);
         if (!pass->survives(vm, (Payload *)object, (*object)->tag)) {
             LIST_PUSH(heap->due, *object);
             *object = NULL;
@@ -152,6 +153,11 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass) {
     heap->old_finalizable = heap->finalizable.count = count;
     for (size_t i = first_due; i < heap->due.count; i++) {
         pass->keep(vm, (Payload *)&heap->due.items[i], heap->due.items[i]->tag);
+        // Visit them while they are cached.
+        __builtin_prefetch(heap->due.items[smaller(i + 2 * AHEAD, heap->due.count - 1)]);
+        if (i % 256 == 0) {
+            pass->drain(vm);
+        }
     }
     pass->drain(vm);
     return heap->due.count > first_due;
