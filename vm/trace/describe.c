@@ -207,6 +207,20 @@ static bool name_under(Vm *vm, const Table *owners, const Native *native, char *
     return false;
 }
 
+// Loading and compiling modules shows under these.
+static bool name_searcher(Vm *vm, const Table *loaded, const Native *native, char *name) {
+    const Table *package = loaded ? table_named(vm, loaded, "package") : NULL;
+    const Table *searchers = package ? table_named(vm, package, "searchers") : NULL;
+    for (uint32_t index = 0; searchers && index < searchers->array_length; index++) {
+        Value searcher = vector_get(searchers->array, index);
+        if (searcher.tag == TAG_NATIVE && searcher.as.native == native) {
+            snprintf(name, NAME_SIZE, "package.searchers[%u]", index + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool find_name(Vm *vm, const Native *native, char *name) {
     const Table *registry = vm->registry.as.table;
     const Table *loaded = table_named(vm, registry, LUA_LOADED_TABLE);
@@ -228,7 +242,8 @@ static bool find_name(Vm *vm, const Native *native, char *name) {
         return true;
     }
     return name_in(vm, loaded, native, "", "", name) || name_under(vm, registry, native, name) ||
-           name_in(vm, vm->type_metatables[LUA_TSTRING], native, "string", ".", name);
+           name_in(vm, vm->type_metatables[LUA_TSTRING], native, "string", ".", name) ||
+           name_searcher(vm, loaded, native, name);
 }
 
 // Not from the call: compiled code describes a function before it gets there.
