@@ -133,6 +133,26 @@ test("patched and discarded code is never stale", function()
     equal(output, shell "lua5.4 main.lua")
 end)
 
+test("a function that spans many runs of code gets no edge to itself", function()
+    local terms, picks = {}, {}
+    for bit = 0, 7 do
+        terms[#terms + 1] = ("local v%d = x >> %d & 1 == 0 and 1 or 0.5"):format(bit, bit)
+        picks[#picks + 1] = "v" .. bit
+    end
+    local body = table.concat(terms, " ") .. " return {" .. table.concat(picks, "}, {") .. "}"
+    local source = { "local F, count = {}, 0" }
+    for number = 1, 3 do
+        source[#source + 1] = ("function F.f%d(x) %s end"):format(number, body)
+    end
+    source[#source + 1] = "for x = 1, 9999 do for n = 1, 3 do count = count + #F['f' .. n](x) end end print(count)"
+    harness.write("main.lua", table.concat(source, "\n"))
+    local list, output = profile(callgrind, "quern-lua main.lua")
+    equal(output, "29997\n")
+    for _, row in ipairs(list) do
+        assert(not (row.callee and row.name:find "^F%." and row.callee:find "^F%."), row.name)
+    end
+end)
+
 test("nothing is left in the temporary folder", function()
     shell "mkdir scratch"
     shell("TMPDIR=scratch " .. callgrind .. " --callgrind-out-file=out quern-lua --jit-eager -e 'x = 1'")
