@@ -19,6 +19,10 @@ typedef struct District {
 // A district with room for `size` bytes, or NULL if the region is full. `preferred` is where the
 // function lay before, if anywhere: Callgrind would list it once for each object.
 District *district_find(District **newest, District *preferred, CodeMemory *memory, size_t size);
+// Valgrind aborts on a symbol that lies outside its object. `district` may be NULL.
+static inline bool district_holds(const District *district, Address address) {
+    return district && address >= district->room.start && address < district->room.end;
+}
 // Has Valgrind read the district's object. The code stays as it is.
 void district_publish(const District *district, const CodeMemory *memory);
 void districts_free(District *newest);

@@ -136,7 +136,7 @@ static void name_run(Naming *naming, const UnitNames *names, Address run) {
     if (is_keeping(naming)) {
         object_add_symbol(&naming->kept, names->label->name, start, end);
     }
-    if (names->district) {
+    if (district_holds(names->district, start)) {
         // Callgrind takes a jump to a symbol's first byte for a call. No instruction starts there.
         object_add_symbol(&names->district->object, names->label->name, start - 1, end - 1);
     }
@@ -151,7 +151,7 @@ static void name_stretch(Naming *naming, const UnitNames *names, const Label *la
     if (is_keeping(naming)) {
         object_add_line(&naming->kept, label->file, line, start, end);
     }
-    if (names->district) {
+    if (district_holds(names->district, start)) {
         object_add_line(&names->district->object, label->file, line, start, end);
     }
 }
