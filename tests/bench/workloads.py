@@ -31,7 +31,10 @@ OWN: dict[str, list[tuple[str, int, int]]] = {
         ("weak_tables", 150_000, 1_500_000),
     ],
     "everyday": [
+        ("big_numbers", 500, 1_400),
+        ("compress", 2, 20),
         ("coroutines", 30, 300),
+        ("game", 6, 9),
         ("machine", 1_000, 8_000),
         ("numeric", 180, 400),
         ("objects", 1_000, 10_000),
@@ -40,6 +43,7 @@ OWN: dict[str, list[tuple[str, int, int]]] = {
         ("routes", 6_000, 50_000),
         ("sorting", 40_000, 400_000),
         ("spelling", 600, 6_000),
+        ("spreadsheet", 1_000, 10_000),
     ],
     "real": [
         ("run_dkjson", 800, 8_000),

@@ -286,3 +286,15 @@ Outcome translate_arithmetic(Compiler *self) {
                ? on_integers(self, &operation)
                : on_floats(self, &operation);
 }
+
+// Text is joined by the slow path. Only a metamethod on two operands is worth more.
+Outcome translate_concatenation(Compiler *self) {
+    int left = slot_of(self, running(self)->a), right = left + 1;
+    if (running(self)->b != 2 ||
+        (self->witnesses[left].tag != TAG_TABLE && self->witnesses[right].tag != TAG_TABLE)) {
+        return GIVE_UP;
+    }
+    TRY(know_tag(self, left));
+    TRY(know_tag(self, right));
+    return call_binary_metamethod(self, META_CONCAT, left, right);
+}

@@ -371,13 +371,17 @@ Outcome call_known(Compiler *self, int function, int count, FrameKind kind) {
 
 // ---- Metamethods and pcall ----
 
-Outcome call_handler(Compiler *self, const int *operands, int count) {
+Outcome call_known_handler(Compiler *self, const int *operands, int count) {
     int handler = scratch_slot(self);
-    TRY(know_callee(self, handler));
     for (int i = 0; i < count; i++) {
         define_copy(self, handler + HEADER_SLOTS + i, operands[i]);
     }
     return call_known(self, handler, count, FRAME_METAMETHOD);
+}
+
+Outcome call_handler(Compiler *self, const int *operands, int count) {
+    TRY(know_callee(self, scratch_slot(self)));
+    return call_known_handler(self, operands, count);
 }
 
 Outcome call_binary_metamethod(Compiler *self, Metamethod event, int left, int right) {

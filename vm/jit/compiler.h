@@ -369,7 +369,7 @@ uint32_t running_line(const Compiler *self);
 typedef Outcome Translator(Compiler *self);
 
 // arithmetic.c
-Translator translate_arithmetic;
+Translator translate_arithmetic, translate_concatenation;
 // Guards that a float is an integer, and defines `target` as that.
 void convert_to_integer(Compiler *self, int target, int slot);
 void call_float_function(Compiler *self, int target, const void *function, int left, int right);
@@ -402,7 +402,10 @@ Outcome finish_with_slot(Compiler *self, int result);
 
 // loops.c
 Translator translate_for_prepare, translate_for_loop, translate_iterate_prepare,
-    translate_iterate_call, translate_iterate_loop, translate_close;
+    translate_iterate_call, translate_iterate_loop;
+
+// closing.c
+Translator translate_mark_close, translate_close;
 
 // calls.c and returns.c
 Translator translate_call, translate_vararg, translate_return, translate_returned;
@@ -414,6 +417,8 @@ Outcome know_callee(Compiler *self, int slot);
 Outcome call_known(Compiler *self, int function, int count, FrameKind kind);
 // Calls the metamethod in scratch_slot() with the operands.
 Outcome call_handler(Compiler *self, const int *operands, int count);
+// The same, once know_callee() has seen it.
+Outcome call_known_handler(Compiler *self, const int *operands, int count);
 // Finds the operands' metamethod and calls it.
 Outcome call_binary_metamethod(Compiler *self, Metamethod event, int left, int right);
 // The length of the running instruction's list, which starts at the slot; -1 if only the top tells.

@@ -431,14 +431,3 @@ Outcome translate_iterate_loop(Compiler *self) {
     }
     return repeat(self);
 }
-
-Outcome translate_close(Compiler *self) {
-    int slot = slot_of(self, running(self)->a);
-    TRY(know_tag(self, slot));
-    // An integer is a traversal's position, unless numbers have been made closable.
-    if (tag_of(self, slot) == TAG_INTEGER && !self->vm->type_metatables[LUA_TNUMBER]) {
-        assume(self, ON_TYPE_METATABLES, 0, ANY_FIELD);
-        return GO_ON;
-    }
-    return tag_of(self, slot) <= TAG_FALSE ? GO_ON : GIVE_UP;
-}

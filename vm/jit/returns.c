@@ -59,7 +59,8 @@ static int wanted_by(const Instruction *call) {
 
 static int wanted_from(const Activation *activation) {
     if (activation->kind == FRAME_METAMETHOD) {
-        return opcode_info[activation->caller_pc->opcode].metamethod != META_NEWINDEX;
+        Metamethod event = opcode_info[activation->caller_pc->opcode].metamethod;
+        return event != META_NEWINDEX && event != META_CLOSE;
     }
     int wanted = wanted_by(activation->caller_pc);
     return activation->kind == FRAME_PROTECTED && wanted > 0 ? wanted - 1 : wanted;
@@ -106,7 +107,8 @@ static Outcome finish_metamethod(Compiler *self, int result) {
     if (info->x == ROLE_JUMP) {
         return branch_on_truth(self, result);
     }
-    return info->a == ROLE_WRITE ? finish_with_slot(self, result) : go_to(self, running(self) + 1);
+    return info->a == ROLE_WRITE || info->a == ROLE_UPDATE ? finish_with_slot(self, result)
+                                                           : go_to(self, running(self) + 1);
 }
 
 static Outcome leave_activation(Compiler *self, int first, int count) {

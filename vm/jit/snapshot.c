@@ -64,5 +64,6 @@ FrameHeader activation_header(const Activation *activation, bool is_copy) {
                          .distance =
                              (activation->origin - activation->parent->base) * sizeof(Value),
                          .kind = activation->kind,
-                         .flags = activation->flags};
+                         .flags = activation->flags,
+                         .pending = activation->caller_pc->opcode == OP_CONCAT};
 }

@@ -150,6 +150,7 @@ static Translator *const translators[OPCODE_COUNT] = {
     [OP_ADD... OP_SHIFT_RIGHT_CONSTANT] = translate_arithmetic,
     [OP_NOT] = translate_not,
     [OP_LENGTH] = translate_length,
+    [OP_CONCAT] = translate_concatenation,
     [OP_JUMP] = translate_jump,
     [OP_JUMP_BACK] = translate_jump,
     [OP_TEST] = translate_test,
@@ -167,6 +168,7 @@ static Translator *const translators[OPCODE_COUNT] = {
     [OP_TAIL_CALL] = translate_call,
     [OP_RETURN] = translate_return,
     [OP_VARARG] = translate_vararg,
+    [OP_MARK_CLOSE] = translate_mark_close,
     [OP_CLOSE] = translate_close,
 };
 
