@@ -203,7 +203,9 @@ Outcome append_element(Compiler *self, int table, int key, int value) {
         Address stub = jump_target(code, exit->jump), back = here(code);
         patch_jump(code, exit->jump, enter_cold(self));
         emit_move(code, RCX, holder);
+        publish_activity(self, ACTIVITY_REALLOC);
         call_preserving(self, table_grow_array_quietly);
+        publish_activity(self, ACTIVITY_PROGRAM);
         emit_immediate(code, TEST_8, in(RAX), 1);
         exit->jump = emit_branch(code, IF_EQUAL, stub);
         leave_cold(self, back);

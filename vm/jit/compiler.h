@@ -279,7 +279,7 @@ static inline bool are_aliases(const State *state, int left, int right) {
 }
 // Runs the statement for every slot `alias` that holds the same value as `slot`.
 #define FOR_ALIASES(self, slot, alias)                                                             \
-    for (int alias = 0, last = (int)(self)->state.end; (alias) < last; (alias)++)                  \
+    for (int(alias) = 0, last = (int)(self)->state.end; (alias) < last; (alias)++)                 \
         if (are_aliases(&(self)->state, slot, alias))
 
 extern const Slot unknown_slot;
@@ -295,17 +295,17 @@ Register take_register(Compiler *self, bool is_float);
 // The register with the slot's payload, which is not to be changed. The tag is known.
 Register use(Compiler *self, int slot);
 // The same, or else its place in memory.
-Place use_place(Compiler *self, int slot);
+Place use_place(Compiler *self, int index);
 // A number as a float. An integer is converted into `scratch`.
 Place use_as_float(Compiler *self, int slot, Register scratch);
 // A register with a copy of the payload, for the instruction to turn into the result for `target`.
 Register use_for_result(Compiler *self, int slot, int target);
 // Loads a register that holds no slot.
-void load_payload(Compiler *self, Register holder, int slot);
+void load_payload(Compiler *self, Register holder, int index);
 void load_tag(Compiler *self, Register holder, int slot);
 
 void define(Compiler *self, int slot, unsigned tag, Register holder, Value witness);
-void define_constant(Compiler *self, int slot, Value value);
+void define_constant(Compiler *self, int index, Value value);
 // The stack has been written; the tag may be TAG_UNKNOWN.
 void define_in_memory(Compiler *self, int slot, unsigned tag, Value witness);
 void define_copy(Compiler *self, int to, int from);
@@ -320,10 +320,10 @@ void know_identity(Compiler *self, int slot);
 void learn_constant(Compiler *self, int slot, Value value);
 
 // Writes a slot's value elsewhere. `tag_store` is STORE or STORE_8. Uses RDX.
-void store_payload(Compiler *self, int slot, Place place);
+void store_payload(Compiler *self, int index, Place place);
 void store_tag(Compiler *self, int slot, Encoding tag_store, Place place);
 void flush_payload(Compiler *self, int slot);
-void flush_slot(Compiler *self, int slot);
+void flush_slot(Compiler *self, int index);
 // Writes the slots and the headers of all activations.
 void flush_frames(Compiler *self);
 void link_activations(Compiler *self, unsigned depth);
@@ -362,6 +362,7 @@ Outcome check_traced_callee(Compiler *self, int function);
 void count_call(Compiler *self, int function, bool has_site, bool enters);
 // Tells C code where it has been called from.
 void publish_context(Compiler *self);
+void publish_activity(Compiler *self, Activity activity);
 uint32_t running_line(const Compiler *self);
 
 // ---- The instructions ----

@@ -16,6 +16,12 @@ void publish_context(Compiler *self) {
     }
 }
 
+void publish_activity(Compiler *self, Activity activity) {
+    if (self->is_traced) {
+        emit_immediate(self->code, STORE_8, FIELD(VM, Vm, activity), activity);
+    }
+}
+
 static const Probe *running_probe(Compiler *self) {
     Prototype *prototype = running_prototype(self);
     return &traced_prototype(self->vm, prototype)->probes[running(self) - prototype->code];

@@ -134,7 +134,7 @@ Outcome translate_for_loop(Compiler *self) {
                   !has_witness(self, counter) ||
                       (has_witness(self, loop + LOOP_LIMIT) &&
                        witnesses[LOOP_COUNTER].as.bits == witnesses[LOOP_LIMIT].as.bits));
-    int32_t small = (int8_t)running(self)->b;
+    int32_t small = (running(self)->b ^ 0x80) - 0x80;
     bool is_small = small || is_small_constant(self, loop + LOOP_STEP, &small);
     Place step = is_small ? in(RAX) : use_place(self, loop + LOOP_STEP);
     Value witness = has_witness(self, counter) && has_witness(self, loop + LOOP_STEP)

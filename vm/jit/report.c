@@ -195,7 +195,7 @@ bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *locatio
     uintptr_t address =
         vm->jit ? (uintptr_t)registers[REG_RIP] - (uintptr_t)vm->jit->memory.executable : CODE_SIZE;
     const Unit *unit = address < CODE_SIZE ? vm->jit->memory.owners[address / PAGE_OF_CODE] : NULL;
-    if (!unit) {
+    if (!unit || vm->activity == ACTIVITY_REALLOC) {
         return false;
     }
     const Mark *nearest = mark_at(unit, (Address)address);

@@ -235,12 +235,10 @@ bool table_grow_array_quietly(Vm *vm, Table *table) {
     if (capacity >= MIN_ABANDONED_CAPACITY || !nursery_has_room(vm, vector_bytes(capacity))) {
         return false;
     }
-    vm->activity = ACTIVITY_REALLOC;
     if (UNLIKELY(vm->tracing)) {
         trace_reallocation(vm, vector_bytes(old));
     }
     resize_array(vm, table, capacity);
-    growth_ends(vm);
     return true;
 }
 

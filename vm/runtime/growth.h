@@ -13,7 +13,8 @@ typedef struct {
 
 // Makes room for `length` elements.
 void table_grow_array(Thread *thread, Store *store, size_t length);
-// Makes room for one more in a full array, if that is sure to need no collection.
+// Makes room for one more in a full array, if that is sure to need no collection. The caller sets
+// vm->activity, as the way here and back is much of the cost.
 bool table_grow_array_quietly(Vm *vm, Table *table);
 // For a full array whose elements are mostly nil, as a queue's come to be: moves them to the
 // dictionary. False if the array is better kept.
