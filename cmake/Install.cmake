@@ -16,7 +16,7 @@ install(FILES ${PROJECT_BINARY_DIR}/quern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}
 install(DIRECTORY samples DESTINATION ${CMAKE_INSTALL_DATADIR}/quern
         PATTERN build EXCLUDE PATTERN "callgrind.out*" EXCLUDE)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/quern)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/quern OPTIONAL)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/quern)
 foreach(program quern quern-lua)
   install(FILES cli/completion.bash RENAME ${program}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
