@@ -1,5 +1,5 @@
 # The programs that run Lua.
-add_executable(quern-lua lua.c)
+add_executable(quern-lua lua.c suggest.c)
 target_link_libraries(quern-lua PRIVATE quern-shell)
 install(TARGETS quern-lua)
 

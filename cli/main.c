@@ -1,5 +1,6 @@
 // `quern COMMAND`: finds the command and hands it the arguments.
 #include "cli/commands.h"
+#include "cli/suggest.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -39,12 +40,17 @@ int main(int count, char **arguments) {
         puts("quern " QUERN_VERSION);
         return 0;
     }
+    Suggestion suggestion = {.typed = name, .length = strlen(name)};
     for (const Command *command = commands; command->name; command++) {
         if (strcmp(name, command->name) == 0) {
             return command->run(count - 1, arguments + 1);
         }
+        suggestion_offer(&suggestion, command->name);
     }
     fprintf(stderr, "quern: unknown command '%s'\n", name);
+    if (suggestion.best) {
+        fprintf(stderr, "Did you mean '%s'?\n", suggestion.best);
+    }
     print_usage(stderr);
     return EXIT_BAD_USAGE;
 }

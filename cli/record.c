@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #ifdef QUERN_HAS_ENGINE
+#include "cli/suggest.h"
 #include "tracer/native/launch.h"
 #include "tracer/options.h"
 
@@ -40,13 +41,20 @@ static int check_options(char **arguments, int count) {
     QuernOptions *options = quern_options_new();
     options->native = true;
     QuernError error;
+    QuernOptionResult result = QUERN_OPTION_TAKEN;
     int index = 0;
-    while (index < count &&
-           quern_options_parse(options, arguments[index], &error) == QUERN_OPTION_TAKEN) {
-        index++;
+    while (index < count && result == QUERN_OPTION_TAKEN) {
+        result = quern_options_parse(options, arguments[index++], &error);
     }
     quern_options_free(options);
-    return index < count ? refuse(error.message) : 0;
+    int status = result == QUERN_OPTION_TAKEN ? 0 : refuse(error.message);
+    char *help;
+    if (result == QUERN_OPTION_UNKNOWN &&
+        asprintf(&help, "%s%s", quern_options_help(), tracer_options_native_help()) >= 0) {
+        suggest_option(arguments[index - 1], help);
+        free(help);
+    }
+    return status;
 }
 
 static bool is_program(const char *path) {

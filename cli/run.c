@@ -1,5 +1,6 @@
 // `quern run`: the `lua` command line, traced.
 #include "cli/commands.h"
+#include "cli/suggest.h"
 #include "tracer/stacks.h"
 #include "vm/shell/shell.h"
 
@@ -72,6 +73,7 @@ int command_run(int count, char **arguments) {
         .needs_program = true,
         .vm_options = {.repeatable = true},
         .data = quern_options_new(),
+        .suggest = suggest_option,
         .parse_option = parse_option,
         .start = start_tracing,
     };

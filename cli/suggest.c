@@ -1,6 +1,8 @@
 #include "cli/suggest.h"
 
 #include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -44,4 +46,19 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
+}
+
+void suggest_option(const char *argument, const char *help) {
+    const char *name = argument + strspn(argument, "-");
+    Suggestion suggestion = {.typed = name, .length = strcspn(name, "=")};
+    char *words = strdup(help), *rest = words;
+    for (char *word; (word = strsep(&rest, " ,=[\n"));) {
+        if (strncmp(word, "--", 2) == 0) {
+            suggestion_offer(&suggestion, word + 2);
+        }
+    }
+    if (suggestion.best && suggestion.length > 1) {
+        fprintf(stderr, "Did you mean '--%s'?\n", suggestion.best);
+    }
+    free(words);
 }

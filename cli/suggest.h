@@ -12,3 +12,6 @@ typedef struct {
 
 // Start with {typed, its length}, and offer each word that would have been right.
 void suggestion_offer(Suggestion *suggestion, const char *candidate);
+
+// Prints a line on standard error if `help` lists an option that is close to `argument`.
+void suggest_option(const char *argument, const char *help);

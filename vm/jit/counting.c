@@ -105,8 +105,8 @@ Outcome check_traced_callee(Compiler *self, int function) {
         load_description(self, RAX, function);
         encode(self->code, TEST, RAX, in(RAX));
         emit_exit(self, IF_EQUAL, EXIT_INTERPRET);
-        emit_constant(self->code, RCX, self->vm->tracing->session);
-        encode(self->code, CMP, RCX, FIELD(RAX, TracedFunction, session));
+        emit_constant(self->code, RCX, self->vm->tracing->serial);
+        encode(self->code, CMP, RCX, FIELD(RAX, TracedFunction, serial));
         emit_exit(self, IF_NOT_EQUAL, EXIT_INTERPRET);
         emit_immediate(self->code, CMP_32, FIELD(RAX, TracedFunction, inline_id), -1);
         emit_exit(self, IF_EQUAL, EXIT_INTERPRET);

@@ -110,7 +110,7 @@ struct Vm {
     uint64_t units_born;
     const void **entry; // Where the code for STEP_COMPILED is cached.
     struct Tracing *tracing;
-    uint64_t last_trace_epoch; // Of the sessions that have ended.
+    uint64_t last_trace_epoch; // Of the traces that have ended.
     struct Level *level;       // The innermost C activation that runs Lua code.
     unsigned c_depth;
     uint64_t operations; // Grows by each basic block's length as it starts, if the next is set.

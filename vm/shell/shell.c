@@ -48,6 +48,17 @@ static void print_usage(const ShellCommand *command, FILE *stream) {
             command->options_help ? command->options_help : "", command->examples);
 }
 
+static void refuse_with_usage(const ShellCommand *command, const char *argument) {
+    char help[8192] = "";
+    FILE *text = command->suggest ? fmemopen(help, sizeof help, "w") : NULL;
+    if (text) {
+        print_usage(command, text);
+        fclose(text);
+        command->suggest(argument, help);
+    }
+    print_usage(command, stderr);
+}
+
 // The text of the -e or -l at *index, which is left at the last argument used. NULL if it has none.
 static char *option_text(const Shell *shell, int *index) {
     char *option = shell->arguments[*index];
@@ -98,7 +109,7 @@ static bool parse_arguments(Shell *shell) {
         QuernOptionResult result = parse_option(shell, &index, &error);
         if (result == QUERN_OPTION_UNKNOWN) {
             fprintf(stderr, "%s: unrecognized option '%s'\n", arguments[0], arguments[index]);
-            print_usage(shell->command, stderr);
+            refuse_with_usage(shell->command, arguments[index]);
             return false;
         }
         if (result == QUERN_OPTION_INVALID) {

@@ -14,6 +14,8 @@ typedef struct {
     void *data;
     // Takes a long option that is not the VM's.
     QuernOptionResult (*parse_option)(void *data, const char *argument, QuernError *error);
+    // May add a line after the message for an unknown option.
+    void (*suggest)(const char *argument, const char *help);
     // Called once the libraries are open, before any Lua code runs. `program` is the script and its
     // arguments; or, without a script, all arguments.
     bool (*start)(void *data, lua_State *state, char **program, QuernError *error);

@@ -6,7 +6,7 @@
 typedef struct Watch {
     struct Watch *next;
     QuernFunction *function;
-    uint64_t session;
+    uint64_t serial;
     size_t frame; // The offset of the header that it returns through.
     bool suspended;
 } Watch;
@@ -38,7 +38,7 @@ static void watch(Thread *thread, QuernFunction *function, FrameHeader *link) {
     quern_watched_entering(tracing->tracer, function);
     tracing->is_in_block = false;
     Watch *added = must_have(malloc(sizeof *added));
-    *added = (Watch){thread->watches, function, tracing->session, frame, false};
+    *added = (Watch){thread->watches, function, tracing->serial, frame, false};
     thread->watches = added;
     link->flags |= FRAME_WATCHED;
 }
@@ -46,7 +46,7 @@ static void watch(Thread *thread, QuernFunction *function, FrameHeader *link) {
 static void suspend_watches(const Thread *thread, bool suspended) {
     const Tracing *tracing = thread->vm->tracing;
     for (Watch *known = thread->watches; known; known = known->next) {
-        if (tracing && tracing->session == known->session && known->suspended != suspended) {
+        if (tracing && tracing->serial == known->serial && known->suspended != suspended) {
             quern_watched_suspended(known->function, known->suspended = suspended);
         }
     }
@@ -61,7 +61,7 @@ void trace_end_watches(Thread *thread, const Value *lowest) {
         Watch ended = *thread->watches;
         free(thread->watches);
         thread->watches = ended.next;
-        if (tracing && tracing->session == ended.session) {
+        if (tracing && tracing->serial == ended.serial) {
             quern_watched_left(tracing->tracer, ended.function);
         }
     }
@@ -150,8 +150,8 @@ static void rebase(Thread *thread) {
          frame = frame_caller(&frame)) {
         LIST_PUSH(*links, frame.link);
     }
-    // Frames from before this session have no contexts yet.
-    bool has_contexts = thread->trace_epoch >= vm->tracing->session;
+    // Frames from before this trace have no contexts yet.
+    bool has_contexts = thread->trace_epoch >= vm->tracing->serial;
     QuernNode *context = vm->context;
     while (links->count--) {
         FrameHeader *link = links->items[links->count];
@@ -175,7 +175,7 @@ static void rebase(Thread *thread) {
 void trace_resume(Thread *thread) {
     Vm *vm = thread->vm;
     vm->activity = ACTIVITY_COUNTING;
-    if (thread->resumer_context != vm->context || thread->trace_epoch < vm->tracing->session) {
+    if (thread->resumer_context != vm->context || thread->trace_epoch < vm->tracing->serial) {
         rebase(thread);
     } else if (thread->trace_epoch != vm->tracing->epoch) {
         trace_mark_frames(thread, thread->context);

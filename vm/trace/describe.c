@@ -18,7 +18,7 @@ static void set_function(TracedFunction *traced, const Tracing *tracing,
                          const QuernFunctionInfo *info) {
     traced->function = quern_function(tracing->tracer, info);
     traced->inline_id = traced->function->watched ? UINT32_MAX : traced->function->id;
-    traced->session = tracing->session;
+    traced->serial = tracing->serial;
 }
 
 // ---- Lua functions ----
@@ -268,7 +268,7 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native) {
     // Closures that are made again and again, such as iterators, share one description.
     Native *shared = native_for(thread, native->function);
     if (shared->traced && shared->traced->is_anonymous &&
-        shared->traced->session == vm->tracing->session) {
+        shared->traced->serial == vm->tracing->serial) {
         return native->traced = shared->traced;
     }
     TracedFunction *traced = native->traced = vm_permanent_memory(vm, sizeof *traced);

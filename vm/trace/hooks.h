@@ -17,7 +17,7 @@ typedef struct TracedFunction {
     QuernFunction *function;
     uint32_t inline_id; // The function's id; if it is watched, one that no edge ever has.
     bool is_anonymous;  // A C function that no module names.
-    uint64_t session;   // It is void once the tracer that made it has closed.
+    uint64_t serial;    // It is void once the tracer that made it has closed.
     Probe probes[];
 } TracedFunction;
 
@@ -62,7 +62,7 @@ typedef struct {
 
 typedef struct Tracing {
     QuernTracer *tracer;
-    uint64_t session; // Its first epoch; later sessions have higher ones.
+    uint64_t serial;  // Its first epoch; later traces have higher ones.
     uint64_t epoch;   // Grows at every dump.
     HeaderList links; // Scratch space.
     uint64_t block_interval;
@@ -92,7 +92,7 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native);
 
 static inline TracedFunction *traced_prototype(Vm *vm, Prototype *prototype) {
     TracedFunction *traced = prototype->traced;
-    return LIKELY(traced && traced->session == vm->tracing->session)
+    return LIKELY(traced && traced->serial == vm->tracing->serial)
                ? traced
                : trace_describe_prototype(vm, prototype);
 }
@@ -102,7 +102,7 @@ static inline TracedFunction *traced_function(Thread *thread, Object *function) 
         return traced_prototype(thread->vm, ((Closure *)function)->prototype);
     }
     TracedFunction *traced = ((Native *)function)->traced;
-    return LIKELY(traced && traced->session == thread->vm->tracing->session)
+    return LIKELY(traced && traced->serial == thread->vm->tracing->serial)
                ? traced
                : trace_describe_native(thread, (Native *)function);
 }
@@ -193,7 +193,7 @@ void trace_collection_ends(Vm *vm);
 QuernLocation trace_finalizers_begin(Vm *vm);
 void trace_finalizers_end(Vm *vm, QuernLocation interrupted);
 
-// ---- The session ----
+// ---- The trace ----
 
 void trace_safe_point(Thread *thread);
 // The state is being closed from within a call, which will never return.

@@ -91,7 +91,7 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
     }
     Tracing *tracing = must_have(calloc(1, sizeof *tracing));
     tracing->tracer = tracer;
-    tracing->session = tracing->epoch = vm->last_trace_epoch + 1;
+    tracing->serial = tracing->epoch = vm->last_trace_epoch + 1;
     tracing->block_interval = quern_block_interval(tracer);
     trace_describe_runtime(tracing);
     jit_invalidate_all(vm);
