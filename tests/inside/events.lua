@@ -27,7 +27,7 @@ test("a megamorphic call site tops the cache misses", function()
     local misses = sum:self("CacheMisses", nil, 13)
     assert(misses > 200000 / 2 and misses <= 200000, misses)
     assert(sum:self "CacheMisses" - misses < misses / 50)
-    assert(sum:self("Lookups", nil, 13) > sum:self "Lookups" / 2)
+    assert(sum:self("Lookups", nil, 13) > math.max(sum:self("Lookups", nil, 11), sum:self("Lookups", nil, 12)))
     local first_row = shell "quern report -e CacheMisses --by=line --format=csv out":match "\n(.-)\n"
     assert(first_row:find "main%.lua[:,]13,", first_row)
 end)

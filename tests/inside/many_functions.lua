@@ -16,6 +16,7 @@ local function repeat_chain(first)
     for x = 1, 150 do sum = sum + first(x) end
     return sum
 end
+for _ = 1, 10 do repeat_chain(math.abs) end -- So that it is compiled before the first chain.
 local total = 0
 for n = 1, %d, 3 do
     local step, sum = coroutine.wrap(repeat_chain), nil

@@ -122,6 +122,13 @@ static bool compile_entry(Thread *thread) {
     Vm *vm = thread->vm;
     Prototype *prototype = frame_closure(thread->base)->prototype;
     const void **entry = vm->entry;
+    // A function's first code costs the most, so a hot loop alone counts only as a few calls.
+    if (!prototype->unit && !prototype->is_very_hot && prototype->heat < HOT &&
+        !vm->options.jit_eager) {
+        prototype->heat += 2 * CALL_HEAT;
+        *entry = NULL;
+        return false;
+    }
     if ((uintptr_t)*entry < HOT + ENTRY_HITS && !vm->options.jit_eager) {
         *entry = (const char *)*entry + 1;
         return false;

@@ -22,7 +22,7 @@ static inline int step_as_count(Step step) {
     return -(int)step;
 }
 
-enum { HOT = 128, CALL_HEAT = 8 };
+enum { HOT = 56, CALL_HEAT = 4 };
 
 // The function is in `slot`, the next slot is free, and the arguments follow up to the top.
 // Replaces a value that is no function by its __call, and returns where `slot` is then.
