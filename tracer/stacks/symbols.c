@@ -75,7 +75,10 @@ static QuernFunction *describe(QuernTracer *tracer, const CodeObject *object, co
                                uintptr_t address) {
     const char *path = object->path ? object->path : object->loaded_as;
     char name[512], file[PATH_MAX] = "";
-    if (symbol) {
+    if (symbol && strcmp(symbol, "main") == 0) {
+        // Whether a sample falls there is chance, which must not decide the outermost frame's name.
+        snprintf(name, sizeof name, "main [%s]", basename(path));
+    } else if (symbol) {
         // The compiler's pieces and copies of a function ("f.cold", "f.isra.0") are that function.
         snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, ".@"), symbol);
     } else {
