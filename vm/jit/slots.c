@@ -150,7 +150,9 @@ static bool outlives_instruction(const Compiler *self, int slot) {
     if (index < 0 || index >= prototype->frame_size) {
         return index < 0;
     }
-    const uint64_t *kept = analysis_kept(prototype->analysis, running(self) + 1 - prototype->code);
+    // A loop's counter is advanced on the way back to the body.
+    const Instruction *pc = running(self), *next = pc + (pc->opcode == OP_FOR_LOOP ? pc->x : 1);
+    const uint64_t *kept = analysis_kept(prototype->analysis, next - prototype->code);
     return registers_have(kept, (size_t)index);
 }
 

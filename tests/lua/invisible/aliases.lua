@@ -97,3 +97,17 @@ for _, value in ipairs({ true, 5, coroutine.isyieldable }) do
     debug.setmetatable(value, nil)
     support.try(probe, value)
 end
+
+-- A copy of the counter lives on into the next round, though its scope ends with the loop.
+local function sum_previous(count)
+    local result = 0
+    do
+        local previous = 0
+        for index = 1, count do
+            result = result + previous
+            previous = index
+        end
+    end
+    return result
+end
+show(sum_previous(HOT), sum_previous(20000))
