@@ -236,6 +236,8 @@ static Found locate_in_constant(Compiler *self, int table, Shape *shape, String 
         !is_nil(metatable_lookup(self->vm, witness_table(self, table)->metatable, META_MODE))) {
         return locate_slot(self, table, slot);
     }
+    // The table may yet become weak, so the unit must not outlive the value.
+    constant_for(self, value);
     *state = FIELD_ASSUMED;
     assume(self, ON_SHAPE, shape->id, slot);
     return (Found){.kind = FOUND_CONSTANT};

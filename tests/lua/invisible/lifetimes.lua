@@ -82,3 +82,21 @@ end
 litter()
 collectgarbage()
 show(finalized)
+
+-- A table becomes weak after code has taken its C function for a constant.
+local mode = {}
+local holder = setmetatable({}, mode)
+local function fill() holder.step = string.gmatch("", ".") end
+local function count_steps()
+    local result = 0
+    for _ = 1, HOT do
+        result = result + (holder.step and 1 or 0)
+    end
+    return result
+end
+fill()
+show(count_steps(), count_steps())
+mode.__mode = "v"
+collectgarbage()
+collectgarbage()
+show(count_steps())
