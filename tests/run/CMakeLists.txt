@@ -6,6 +6,8 @@ foreach(name counts properties native options faults peers)
   set_tests_properties(run-${name} PROPERTIES TIMEOUT 300)
 endforeach()
 set_tests_properties(run-counts run-options PROPERTIES LABELS sanitize)
+# os.exit leaves the state open, and the leak checker does not look inside the collected heap.
+set_tests_properties(run-options PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 add_library(busy MODULE busy.c)
 set_target_properties(busy PROPERTIES PREFIX "")
