@@ -6,7 +6,7 @@
 
 static const Register callee_saved[] = {RBX, RBP, R12, R13, R14, R15};
 static const Register caller_saved[] = {RSI, RDI, R8, R9, R10, R11};
-enum { SAVED_COUNT = 6, CHAIN_STEPS = 6 };
+enum { SAVED_COUNT = 6, MAX_MOVED_RESULTS = 64, CHAIN_STEPS = 6 };
 
 static Place saved(Register holder) {
     return at_address(CODE_SIZE + offsetof(Data, saved) + holder * sizeof(uint64_t));
@@ -158,8 +158,10 @@ static Address generate_call_native(Assembler *code, const Stubs *stubs, Address
     }
     emit_push(code, RDI);
     emit_unary(code, CALL, in(RAX));
-    encode(code, TEST_32, RAX, in(RAX));
-    emit_branch(code, IF_NEGATIVE, leave);
+    // A Step is negative. A long list is moved once by the driver, rather than here and again
+    // there.
+    emit_immediate(code, CMP_32, in(RAX), MAX_MOVED_RESULTS);
+    emit_branch(code, IF_ABOVE, leave);
     encode(code, CMP, RSP, FIELD(VM, Vm, native_limit));
     emit_branch(code, IF_BELOW, leave);
     emit_pop(code, RDI);

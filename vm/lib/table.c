@@ -192,6 +192,7 @@ static int table_unpack(lua_State *thread) {
     if (is_dense(argument(thread, 1), first, span + 1)) {
         Payload *array = payload_at(thread, 1).table->array;
         Value *results = thread->top;
+#pragma GCC unroll 4
         for (size_t offset = 0; offset <= span; offset++) {
             results[offset] = vector_get(array, (size_t)first - 1 + offset);
         }

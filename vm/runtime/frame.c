@@ -9,6 +9,7 @@
 
 // Real chains are a few links long; a longer one is a cycle.
 enum { MAX_CALL_CHAIN = 20000 };
+enum { LONG_RESULT_LIST = 16 };
 
 bool frame_register_is_valid(const Frame *frame, unsigned index) {
     Prototype *prototype = frame_prototype(frame->base);
@@ -159,8 +160,12 @@ Step frame_return(Thread *thread, const Value *results, size_t count) {
     unsigned pending = link->pending;
     frame_pop(thread, link);
     Value *first = (Value *)link;
-    for (size_t i = 0; i < count; i++) {
-        value_copy(&first[i], &results[i]);
+    if (UNLIKELY(count > LONG_RESULT_LIST)) {
+        memmove(first, results, count * sizeof(Value));
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            value_copy(&first[i], &results[i]);
+        }
     }
     thread->top = first + count;
     switch (kind) {

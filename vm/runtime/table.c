@@ -237,6 +237,7 @@ Table *table_set_list(Thread *thread, Table *table, uint32_t offset, const Value
         table = store.table.as.table;
     }
     Payload *array = table->array;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         vector_set(array, offset + i, value_load(&values[i]));
     }
