@@ -139,4 +139,9 @@ harness.test("quern control steers a loop that calls nothing", function()
     equal(parts[2]:self("Ops"), 0)
 end)
 
+harness.test("a program can start another Lua with the first entry of arg", function()
+    harness.write("main.lua", [[assert(os.execute(("%q -e 'print(6 * 7)'"):format(arg[-1])))]])
+    harness.contains(harness.shell("q=$(command -v quern); PATH=/bin $q run main.lua"), "42\n")
+end)
+
 harness.finish()

@@ -237,13 +237,28 @@ static bool shows_in_arg(const Shell *shell, int index) {
     return index >= shell->script || strncmp(argument, "--", 2) != 0 || argument[2] == '\0';
 }
 
+// Programs run the first entry of `arg` to start another Lua. A command that cannot stand in for
+// `lua` gives them the quern-lua beside it.
+static void push_interpreter(const Shell *shell, lua_State *state) {
+    char own[PATH_MAX] = "";
+    if (shell->command->needs_program) {
+        (void)!readlink("/proc/self/exe", own, sizeof own - 1);
+        *basename(own) = '\0';
+        lua_pushfstring(state, "%squern-lua", own);
+    } else {
+        lua_pushstring(state, shell->arguments[0]);
+    }
+}
+
 static void set_arg(const Shell *shell, lua_State *state) {
     int key = 0;
     for (int index = 0; shell->script < shell->count && index < shell->script; index++) {
         key -= shows_in_arg(shell, index);
     }
     lua_newtable(state);
-    for (int index = 0; index < shell->count; index++) {
+    push_interpreter(shell, state);
+    lua_rawseti(state, -2, key++);
+    for (int index = 1; index < shell->count; index++) {
         if (shows_in_arg(shell, index)) {
             lua_pushstring(state, shell->arguments[index]);
             lua_rawseti(state, -2, key++);

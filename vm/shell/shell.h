@@ -8,8 +8,9 @@ typedef struct {
     const char *usage; // The first of three parts of the --help text.
     const char *options_help;
     const char *examples;
-    int usage_status;   // The exit status for bad usage, if not that of an error.
-    bool needs_program; // With nothing to run, fail instead of reading standard input.
+    int usage_status; // The exit status for bad usage, if not that of an error.
+    // It is no stand-in for `lua`: with nothing to run it fails, and `arg` names quern-lua.
+    bool needs_program;
     QuernVmOptions vm_options;
     void *data;
     // Takes a long option that is not the VM's.
