@@ -18,6 +18,7 @@ typedef struct Dictionary {
     uint32_t used;
     uint32_t capacity;
     uint32_t integer_keys; // The positive ones; never too low.
+    uint32_t first_live;   // No entry before it has a value.
     Entry entries[];
 } Dictionary;
 

@@ -7,6 +7,9 @@
 // An array with more room than this keeps a key that skips ahead. A smaller one leaves it to the
 // dictionary, so that `#` answers for short lists with gaps as programs have come to expect.
 enum { SMALL_ARRAY_CAPACITY = 4 };
+// A key that skips more goes to the dictionary too: the holes are written now, and read again when
+// `#` trims them.
+enum { MAX_SKIPPED_ELEMENTS = 512 };
 
 static inline Value normal_key(Value key) {
     int64_t integer;
@@ -51,15 +54,20 @@ Value table_get(Vm *vm, const Table *table, Value key) {
     return entry ? entry_value(entry) : nil_value();
 }
 
+// Whether the eight elements from `index` on are all nil.
+static inline bool are_holes(const Table *table, size_t index) {
+    return memcmp(vector_tag(table->array, index + 7), &(uint64_t){0}, 8) == 0;
+}
+
 uint32_t table_trim(Table *table) {
-    while (table->array_length >= 8 &&
-           memcmp(vector_tag(table->array, table->array_length - 1), &(uint64_t){0}, 8) == 0) {
-        table->array_length -= 8;
+    uint32_t length = table->array_length;
+    while (length >= 8 && are_holes(table, length - 8)) {
+        length -= 8;
     }
-    while (table->array_length && *vector_tag(table->array, table->array_length - 1) == TAG_NIL) {
-        table->array_length--;
+    while (length && *vector_tag(table->array, length - 1) == TAG_NIL) {
+        length--;
     }
-    return table->array_length;
+    return table->array_length = length;
 }
 
 // ---- Writing ----
@@ -91,6 +99,10 @@ static Table *add_entry(Thread *thread, Table *table, Value key, Value value) {
 ALWAYS_INLINE Table *set_entry(Thread *thread, Table *table, Entry *entry, Value key, Value value) {
     if (!entry) {
         return add_entry(thread, table, key, value);
+    }
+    Dictionary *dictionary = table->dictionary;
+    if (UNLIKELY(entry < &dictionary->entries[dictionary->first_live]) && !is_nil(value)) {
+        dictionary->first_live = (uint32_t)(entry - dictionary->entries);
     }
     store_entry(thread->vm, table, entry, value);
     return table;
@@ -132,8 +144,8 @@ Table *table_set_integer(Thread *thread, Table *table, int64_t key, Value value)
     }
     if (!is_nil(value)) {
         bool fits = index < table->array_capacity && !has_sparse_keys(table);
-        if (fits &&
-            (index == table->array_length || table->array_capacity > SMALL_ARRAY_CAPACITY)) {
+        size_t may_skip = table->array_capacity > SMALL_ARRAY_CAPACITY ? MAX_SKIPPED_ELEMENTS : 0;
+        if (fits && index - table->array_length <= may_skip) {
             if (index > table->array_length) {
                 table_add_holes(table, index);
             }
@@ -250,6 +262,20 @@ Table *table_set_list(Thread *thread, Table *table, uint32_t offset, const Value
 
 // ---- Traversal ----
 
+// The first entry from `index` on that has a value, or `used`. A program that takes entries off the
+// front, or asks whether any is left, must not pass the same deleted ones each time.
+static inline size_t next_entry(Dictionary *dictionary, size_t index) {
+    bool is_first = index <= dictionary->first_live;
+    index = is_first ? dictionary->first_live : index;
+    while (index < dictionary->used && dictionary->entries[index].value_tag == TAG_NIL) {
+        index++;
+    }
+    if (is_first) {
+        dictionary->first_live = (uint32_t)index;
+    }
+    return index;
+}
+
 int64_t table_next(Vm *vm, const Table *table, int64_t position, Value *pair) {
     for (; (uint64_t)position < table->array_length; position++) {
         Value value = vector_get(table->array, (size_t)position);
@@ -258,18 +284,20 @@ int64_t table_next(Vm *vm, const Table *table, int64_t position, Value *pair) {
             pair[1] = value;
             return position + 1;
         }
+        while (position + 8 < table->array_length && are_holes(table, (size_t)position + 1)) {
+            position += 8;
+        }
     }
     size_t index = position < FIELD_POSITION ? 0 : (size_t)(position - FIELD_POSITION);
     if (table->shape == SHAPE_DICTIONARY) {
-        for (const Dictionary *dictionary = table->dictionary; index < dictionary->used; index++) {
-            const Entry *entry = &dictionary->entries[index];
-            if (entry->value_tag != TAG_NIL) {
-                pair[0] = entry_key(entry);
-                pair[1] = entry_value(entry);
-                return FIELD_POSITION + (int64_t)index + 1;
-            }
+        Dictionary *dictionary = table->dictionary;
+        index = next_entry(dictionary, index);
+        if (index >= dictionary->used) {
+            return 0;
         }
-        return 0;
+        pair[0] = entry_key(&dictionary->entries[index]);
+        pair[1] = entry_value(&dictionary->entries[index]);
+        return FIELD_POSITION + (int64_t)index + 1;
     }
     for (const Shape *shape = vm->shapes.by_id[table->shape]; index < shape->count; index++) {
         Value value = vector_get(table->slots, index);

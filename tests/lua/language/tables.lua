@@ -45,3 +45,37 @@ end
 contents(queue)
 contents({ [1] = "keyed", "listed", [2] = "second", nil, 3 })
 support.try(next, {}, "absent")
+
+-- A work list: keys leave from the front and come back, in each part of a table.
+for _, key_for in ipairs({ tostring, math.abs, function(index) return index * 1000 end }) do
+    local work, size, seed = {}, 0, 1
+    for round = 1, 3000 do
+        seed = (seed * 1103515245 + 12345) % 2 ^ 31 // 1 | 0
+        local key = round % 1000 < 400 and key_for(seed // 256 % 200 + 1) or next(work)
+        if key then
+            size = size + (work[key] and -1 or 1)
+            work[key] = not work[key] or nil
+        end
+        local found = 0
+        for _ in pairs(work) do
+            found = found + 1
+        end
+        assert(found == size and (next(work) == nil) == (size == 0))
+    end
+    show(size)
+end
+
+-- A key far past the end of a list that once was longer.
+local shrunk = {}
+for index = 1, 2000 do
+    shrunk[index] = index
+end
+for index = 2000, 3, -1 do
+    shrunk[index] = nil
+end
+shrunk[1500] = "far"
+contents(shrunk)
+for index = 3, 1499 do
+    shrunk[index] = index
+end
+show(#shrunk, shrunk[1500])
