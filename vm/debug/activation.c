@@ -7,7 +7,7 @@
 
 // ---- Finding frames ----
 
-static Frame skip_hidden(const Thread *thread, Frame frame) {
+ALWAYS_INLINE Frame skip_hidden(const Thread *thread, Frame frame) {
     while (frame_header(frame.base)->function == (Object *)thread->vm->protector &&
            !frame_is_root(&frame)) {
         frame = frame_caller(&frame);
@@ -23,7 +23,7 @@ int lua_getstack(lua_State *thread, int level, lua_Debug *record) {
     if (level < 0 || frame_is_root(&frame)) {
         return 0;
     }
-    record->i_ci = (struct CallInfo *)(uintptr_t)(frame.base - thread->stack);
+    activation_refer(record, thread, frame.base);
     return 1;
 }
 

@@ -1,7 +1,7 @@
 // The interpreter: fast paths in one threaded loop, over the slow paths of slow.c.
 //
 // A traced or hooked thread dispatches through a second table, whose every entry leads to the
-// instrumentation. So the plain loop tests for neither.
+// instrumentation. So the plain loop tests for neither. A third only counts down to a count hook.
 #include "vm/interp/interpret.h"
 
 #include "vm/interp/fields.h"
@@ -24,6 +24,8 @@
 #define SLOW(path) do { slow = (path); goto slow_path; } while (0)
 // Before anything that can collect or raise.
 #define SAVE() (thread->pc = pc, thread->top = base + frame_closure(base)->prototype->frame_size)
+// Hot code that hooks watch has no other tier to go to.
+#define MUST_STAY() (dispatch != plain && thread_is_hooked(thread) && !vm->interrupted)
 
 #define LOOP_BACK()                                                                                \
     do {                                                                                           \
@@ -152,8 +154,8 @@ ALWAYS_INLINE bool step_through_array(const Vm *vm, Value *loop) {
 // Does what hook_instruction() would, if it is plain that no hook is due.
 ALWAYS_INLINE bool pass_hooks(Thread *thread, const Instruction *pc, const Value *base) {
     int mask = thread->hook_mask;
-    if (thread->hook_yielded || thread->in_hook) {
-        return !thread->hook_yielded;
+    if (thread->hook_yielded) {
+        return false;
     }
     if (mask & LUA_MASKLINE) {
         const Prototype *prototype = frame_closure(base)->prototype;
@@ -170,6 +172,11 @@ ALWAYS_INLINE bool pass_hooks(Thread *thread, const Instruction *pc, const Value
     }
     thread->hooked_pc = pc;
     return true;
+}
+
+static inline bool only_counts_down(const Thread *thread) {
+    return thread->hook_mask == LUA_MASKCOUNT && !thread->hook_yielded && !thread->vm->tracing &&
+           !thread->vm->counts_operations;
 }
 
 // Moves results to where a call instruction wants them.
@@ -197,6 +204,7 @@ Step interpret(Thread *thread, bool counted) {
 #undef OPCODE
     };
     static const void *const instrumented[] = {[0 ... OPCODE_COUNT - 1] = &&instrument};
+    static const void *const counting[] = {[0 ... OPCODE_COUNT - 1] = &&count_down};
 
     Vm *const vm = thread->vm;
     Value *base = thread->base;
@@ -204,14 +212,20 @@ Step interpret(Thread *thread, bool counted) {
     const void *const *dispatch = plain;
     SlowPath *slow;
     Value *slot, *top;
-    if (LIKELY(!vm->tracing && !thread->hook_mask && !vm->counts_operations)) {
+    if (LIKELY(!vm->tracing && !thread_is_hooked(thread) && !vm->counts_operations)) {
         DISPATCH();
     }
-    dispatch = instrumented;
+    dispatch = only_counts_down(thread) ? counting : instrumented;
     if (counted) {
         goto instrument_counted;
     }
+    DISPATCH();
 
+count_down:
+    if (LIKELY(thread->hook_countdown > 1)) {
+        thread->hook_countdown--;
+        goto *plain[pc->opcode];
+    }
 instrument:
     if (!vm->tracing && !vm->counts_operations && pass_hooks(thread, pc, base)) {
         thread->pc = pc;
@@ -226,12 +240,13 @@ instrument:
         meter_block(thread, frame_closure(base)->prototype);
     }
 instrument_counted:
-    if (thread->hook_mask) {
+    if (thread_is_hooked(thread)) {
         vm->activity = ACTIVITY_PROGRAM;
         if (!hook_instruction(thread)) {
             return coroutine_yield_from_hook(thread);
         }
         base = thread->base;
+        dispatch = only_counts_down(thread) ? counting : instrumented;
     }
     if (vm->tracing) {
         trace_instruction(vm, frame_closure(base)->prototype, pc);
@@ -266,6 +281,9 @@ slow_path : {
 }
 
 hot_loop:
+    if (MUST_STAY()) {
+        JUMP();
+    }
     vm->entry = &pc->resume;
     thread->pc = pc + pc->x;
     return STEP_COMPILED;
@@ -503,13 +521,14 @@ call_closure:
     base = slot + HEADER_SLOTS;
 enter : {
     Prototype *prototype = frame_closure(base)->prototype;
-    if (UNLIKELY(top + frame_demand(prototype) > thread->stack_limit ||
-                 prototype->heat >= vm->heat_limit)) {
+    bool has_room = top + frame_demand(prototype) <= thread->stack_limit;
+    if (LIKELY(has_room && prototype->heat < vm->heat_limit)) {
+        prototype->heat += CALL_HEAT;
+    } else if (!has_room || !MUST_STAY()) {
         thread->base = base;
         thread->top = top;
         return STEP_ENTER;
     }
-    prototype->heat += CALL_HEAT;
     thread->base = base = frame_arrange(base, top, prototype);
     pc = prototype->code;
     DISPATCH();
@@ -543,7 +562,7 @@ RETURN : {
     pc = (Instruction *)link->caller_pc;
     thread->base = base = frame_below(origin);
     deliver(thread, pc, (Value *)link, results, count);
-    if (UNLIKELY(pc->heat >= vm->heat_limit)) {
+    if (UNLIKELY(pc->heat >= vm->heat_limit) && !MUST_STAY()) {
         vm->entry = &pc->resume;
         thread->pc = pc + 1;
         return STEP_COMPILED;

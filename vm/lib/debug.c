@@ -1,8 +1,6 @@
 // The debug library.
 #include "vm/lib/buffer.h"
-
-// The registry's table of Lua hooks, by thread.
-#define HOOKS "_HOOKKEY"
+#include "vm/runtime/call.h"
 
 // The thread that a function is about, and the position of the argument after it.
 typedef struct {
@@ -204,22 +202,28 @@ static int debug_upvaluejoin(lua_State *thread) {
 
 static const char hook_letters[] = "crl"; // In the order of the masks' bits.
 
-static void push_hook(Thread *thread, Thread *subject) {
-    if (lua_getfield(thread, LUA_REGISTRYINDEX, HOOKS) == LUA_TTABLE) {
-        api_push(thread, object_value(subject, TAG_THREAD));
-        lua_rawget(thread, -2);
-        lua_replace(thread, -2);
-    }
+// The registry has a table of Lua hooks, by thread.
+static Value hook_of(Thread *subject) {
+    Vm *vm = subject->vm;
+    Value hooks =
+        table_get_field(vm, vm->registry.as.table, word_value(subject, WORD_HOOKS).as.string);
+    return hooks.tag == TAG_TABLE ? table_get(vm, hooks.as.table, object_value(subject, TAG_THREAD))
+                                  : nil_value();
 }
 
 static void call_hook(lua_State *thread, lua_Debug *event) {
-    static const char *const names[] = {"call", "return", "line", "count", "tail call"};
-    push_hook(thread, thread);
-    if (lua_isfunction(thread, -1)) {
-        lua_pushstring(thread, names[event->event]);
+    static const Word names[] = {[LUA_HOOKCALL] = WORD_CALL,
+                                 [LUA_HOOKRET] = WORD_RETURN,
+                                 [LUA_HOOKLINE] = WORD_LINE,
+                                 [LUA_HOOKCOUNT] = WORD_INSTRUCTIONS,
+                                 [LUA_HOOKTAILCALL] = WORD_TAIL_CALL};
+    Value hook = hook_of(thread);
+    if (is_function(hook)) {
+        Value *slot = callback_begin(thread, hook);
+        stack_push(thread, word_value(thread, names[event->event]));
         stack_push(thread,
                    event->currentline >= 0 ? integer_value(event->currentline) : nil_value());
-        lua_call(thread, 2, 0);
+        call_back(thread, slot);
     }
 }
 
@@ -237,7 +241,8 @@ static int debug_sethook(lua_State *thread) {
         }
     }
     lua_settop(thread, subject.first);
-    if (!luaL_getsubtable(thread, LUA_REGISTRYINDEX, HOOKS)) {
+    if (!luaL_getsubtable(thread, LUA_REGISTRYINDEX,
+                          word_value(thread, WORD_HOOKS).as.string->bytes)) {
         set_text(thread, "__mode", "k");
         lua_pushvalue(thread, -1);
         lua_setmetatable(thread, -2);
@@ -255,7 +260,7 @@ static int debug_gethook(lua_State *thread) {
         return give(thread, nil_value());
     }
     if (lua_gethook(subject) == call_hook) {
-        push_hook(thread, subject);
+        stack_push(thread, hook_of(subject));
     } else {
         lua_pushliteral(thread, "external hook");
     }

@@ -21,7 +21,9 @@ typedef struct {
 #define LIBRARY_WORDS(X)                                                                           \
     X(TRUE, "true") X(FALSE, "false") X(INTEGER, "integer") X(FLOAT, "float") X(COUNT, "n")        \
     X(FILE, LUA_FILEHANDLE) X(INPUT, "_IO_input") X(OUTPUT, "_IO_output")                          \
-    X(SUSPENDED, "suspended") X(RUNNING, "running") X(NORMAL, "normal") X(DEAD, "dead")
+    X(SUSPENDED, "suspended") X(RUNNING, "running") X(NORMAL, "normal") X(DEAD, "dead")        \
+    X(HOOKS, "_HOOKKEY") X(CALL, "call") X(RETURN, "return") X(LINE, "line")                       \
+    X(INSTRUCTIONS, "count") X(TAIL_CALL, "tail call")
 // clang-format on
 
 typedef enum {

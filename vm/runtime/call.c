@@ -49,7 +49,8 @@ static Step look_up(Thread *thread) {
         frame_settle(thread);
         vm_poll(thread);
     }
-    if (!vm->jit || thread->hook_mask || ((uintptr_t)*entry < HOT && !vm->options.jit_eager)) {
+    if (!vm->jit || thread_is_hooked(thread) ||
+        ((uintptr_t)*entry < HOT && !vm->options.jit_eager)) {
         return STEP_RUN;
     }
     vm->entry = entry;
@@ -199,8 +200,8 @@ ALWAYS_INLINE Continuation prepare_continuation(Thread *thread, Continuation con
 static NEVER_INLINE Step start_callback(Thread *thread, Value *slot) {
     Vm *vm = thread->vm;
     Prototype *prototype = slot->tag == TAG_CLOSURE ? slot->as.closure->prototype : NULL;
-    if (!prototype || prototype->heat < vm->heat_limit || thread->hook_mask || vm->interrupted ||
-        thread->stack_limit - thread->top < (ptrdiff_t)frame_demand(prototype)) {
+    if (!prototype || prototype->heat < vm->heat_limit || thread_is_hooked(thread) ||
+        vm->interrupted || thread->stack_limit - thread->top < (ptrdiff_t)frame_demand(prototype)) {
         return start_call(thread, 0);
     }
     check_c_depth(thread);

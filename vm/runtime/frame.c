@@ -98,14 +98,14 @@ Step frame_enter(Thread *thread) {
         make_room_for_call(thread, demand);
     }
     if (!prototype) {
-        if (UNLIKELY(thread->hook_mask & LUA_MASKCALL)) {
+        if (thread_is_hooked(thread)) {
             hook_call(thread);
         }
         return native_return(thread, ((Native *)function)->function(thread));
     }
     thread->base = frame_arrange(thread->base, thread->top, prototype);
     thread->pc = prototype->code;
-    if (UNLIKELY(thread->hook_mask)) {
+    if (thread_is_hooked(thread)) {
         frame_settle(thread);
         if (vm->interrupted) {
             vm_poll(thread);
@@ -152,7 +152,7 @@ static Step return_to_c(Thread *thread, Value *results) {
 }
 
 Step frame_return(Thread *thread, const Value *results, size_t count) {
-    if (UNLIKELY(thread->hook_mask)) {
+    if (thread_is_hooked(thread)) {
         results = hook_return(thread, results, count);
     }
     FrameHeader *link = frame_header(frame_origin(thread->base));

@@ -1,4 +1,5 @@
-// Debug hooks. While a thread has any, only the interpreter runs it.
+// Debug hooks. Only the interpreter runs the code that they watch; they themselves may be compiled.
+#include "vm/debug/activation.h"
 #include "vm/runtime/step.h"
 
 void thread_set_hook(Thread *thread, lua_Hook hook, int mask, int count) {
@@ -10,10 +11,11 @@ void thread_set_hook(Thread *thread, lua_Hook hook, int mask, int count) {
 
 static void run_hook(Thread *thread, int event, int line, ptrdiff_t first, size_t count) {
     lua_Hook hook = thread->hook;
-    lua_Debug record;
-    if (!hook || !lua_getstack(thread, 0, &record)) {
+    if (!hook) {
         return;
     }
+    lua_Debug record;
+    activation_refer(&record, thread, thread->base);
     record.event = event;
     record.currentline = line;
     ptrdiff_t top = thread->top - thread->stack;
@@ -29,7 +31,7 @@ static void run_hook(Thread *thread, int event, int line, ptrdiff_t first, size_
 }
 
 void hook_call(Thread *thread) {
-    if (thread->in_hook || !(thread->hook_mask & LUA_MASKCALL)) {
+    if (!(thread->hook_mask & LUA_MASKCALL)) {
         return;
     }
     const Prototype *prototype = frame_prototype(thread->base);
@@ -39,9 +41,6 @@ void hook_call(Thread *thread) {
 }
 
 const Value *hook_return(Thread *thread, const Value *results, size_t count) {
-    if (thread->in_hook) {
-        return results;
-    }
     ptrdiff_t first = results - thread->base;
     if (thread->hook_mask & LUA_MASKRET &&
         frame_header(thread->base)->function != (Object *)thread->vm->protector) {
@@ -63,7 +62,7 @@ static bool starts_line(const Prototype *prototype, const Instruction *pc,
 
 bool hook_instruction(Thread *thread) {
     // After a yield, the hooks have already run for this instruction.
-    if (thread->in_hook || thread->hook_yielded) {
+    if (thread->hook_yielded) {
         thread->hook_yielded = false;
         return true;
     }

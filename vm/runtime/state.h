@@ -171,6 +171,10 @@ Thread *thread_push_new(Thread *thread);
 void thread_release(Thread *thread);
 // All of lua_sethook(). Async-signal-safe.
 void thread_set_hook(Thread *thread, lua_Hook hook, int mask, int count);
+// Whether hooks watch what it runs now. They do not watch themselves, nor finalizers.
+static inline bool thread_is_hooked(const Thread *thread) {
+    return UNLIKELY(thread->hook_mask) && !thread->in_hook;
+}
 
 // Neither collects. The first raises "stack overflow" or a memory error.
 void stack_grow(Thread *thread, size_t count);
