@@ -3,10 +3,16 @@
 #include "vm/debug/errors.h"
 #include "vm/runtime/call.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_BLOCK_SIZE = 8 << 10, LARGEST_BLOCK_SIZE = 1 << 20, FIRST_SYMBOL_CAPACITY = 64 };
+enum {
+    FIRST_BLOCK_SIZE = 8 << 10,
+    LARGEST_BLOCK_SIZE = 1 << 20,
+    HUGE_ARENA_SIZE = 8 << 20,
+    FIRST_SYMBOL_CAPACITY = 64,
+};
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
@@ -63,6 +69,10 @@ void compilation_release(Compilation *compilation) {
         free(compilation->scratch[kind].items);
     }
     free(compilation->symbols);
+    // The heap has its own pages, so what malloc keeps of a huge tree would stay unused.
+    if (compilation->arena_size > HUGE_ARENA_SIZE) {
+        malloc_trim(0);
+    }
 }
 
 static char *format_list(Compilation *compilation, const char *format, va_list arguments) {
@@ -101,7 +111,7 @@ void compilation_fail(Compilation *compilation, int line, const char *format, ..
 
 static void symbols_grow(Compilation *compilation) {
     size_t old_capacity = compilation->symbol_capacity;
-    size_t capacity = old_capacity ? old_capacity * 4 : FIRST_SYMBOL_CAPACITY;
+    size_t capacity = old_capacity ? old_capacity * 2 : FIRST_SYMBOL_CAPACITY;
     SymbolEntry *entries = checked(compilation->thread, calloc(capacity, sizeof *entries));
     for (size_t index = 0; index < old_capacity; index++) {
         SymbolEntry entry = compilation->symbols[index];

@@ -182,16 +182,28 @@ void generate_store(Generator *generator, int line, Expression *object, Expressi
     }
 }
 
-static void generate_pair(Generator *generator, const Expression *pair, int table) {
+// Returns whether the key names a field.
+static bool generate_pair(Generator *generator, int line, int table, Expression *key,
+                          Expression *value) {
     int free = generator->free;
-    if (!is_read_late(pair->left)) {
-        generate_now(generator, pair->left);
+    if (!is_read_late(key)) {
+        generate_now(generator, key);
     }
     Expression object;
     become_register(&object, table);
-    generate_store(generator, pair->line, &object, pair->left,
-                   generate_anywhere(generator, pair->right));
+    generate_store(generator, line, &object, key, generate_anywhere(generator, value));
     generator->free = free;
+    return is_field_name(key);
+}
+
+static bool generate_datum(Generator *generator, int table, const Expression *datum) {
+    Expression key = {
+        .kind = EXPRESSION_CONSTANT, .operation = datum->key_tag, .payload = datum->key};
+    Expression value = {.kind = EXPRESSION_CONSTANT,
+                        .operation = datum->operation,
+                        .use_line = datum->line,
+                        .payload = datum->payload};
+    return generate_pair(generator, datum->line, table, &key, &value);
 }
 
 // Builds it in `free`.
@@ -204,8 +216,9 @@ static void generate_table(Generator *generator, const Expression *constructor) 
     for (Expression *item = constructor->right; item; item = item->next) {
         bool is_open = !item->next && expression_is_open(item);
         if (item->kind == EXPRESSION_PAIR) {
-            field_count += field_count < UINT8_MAX && is_field_name(item->left);
-            generate_pair(generator, item, table);
+            field_count += generate_pair(generator, item->line, table, item->left, item->right);
+        } else if (item->kind == EXPRESSION_DATUM) {
+            field_count += generate_datum(generator, table, item);
         } else if (is_open) {
             generate_results(generator, item, OPEN_LIST);
         } else {
@@ -220,7 +233,7 @@ static void generate_table(Generator *generator, const Expression *constructor) 
             generator->free = table + 1;
         }
     }
-    generator->code[position].b = (uint8_t)field_count;
+    generator->code[position].b = (uint8_t)(field_count < UINT8_MAX ? field_count : UINT8_MAX);
     generator->code[position].x = stored;
 }
 

@@ -37,7 +37,11 @@ Symbol *parser_expect_name(Parser *parser) {
 
 Expression *expression_new(Parser *parser, ExpressionKind kind) {
     int line = parser->lexer.last_line;
-    return ARENA_NEW(parser->compilation, Expression, .kind = kind, .line = line, .use_line = line);
+    Expression *expression =
+        parser->spare ? parser->spare : arena_take(parser->compilation, sizeof *expression);
+    parser->spare = NULL;
+    *expression = (Expression){.kind = kind, .line = line, .use_line = line};
+    return expression;
 }
 
 static Expression *new_pair(Parser *parser, ExpressionKind kind, Expression *left,
@@ -102,7 +106,15 @@ static Expression *parse_constructor_item(Parser *parser) {
         key->symbol->token == TOKEN_NAME) {
         value->function->name = key->symbol->string;
     }
-    return new_pair(parser, EXPRESSION_PAIR, key, value);
+    if (key->kind != EXPRESSION_CONSTANT || value->kind != EXPRESSION_CONSTANT) {
+        return new_pair(parser, EXPRESSION_PAIR, key, value);
+    }
+    value->kind = EXPRESSION_DATUM;
+    value->line = parser->lexer.last_line;
+    value->key_tag = key->operation;
+    value->key = key->payload;
+    parser->spare = key;
+    return value;
 }
 
 static Expression *parse_constructor(Parser *parser) {

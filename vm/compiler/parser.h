@@ -40,6 +40,7 @@ typedef struct {
     Compilation *compilation;
     FunctionScope *scope;
     Symbol *environment; // "_ENV"
+    Expression *spare;   // A node that is no longer in use, if any.
     uint32_t serial;
     unsigned nesting; // Counts on from the VM's nested C calls, as both use the C stack.
 } Parser;

@@ -52,6 +52,7 @@ typedef enum {
     EXPRESSION_FUNCTION,
     EXPRESSION_TABLE,  // `right` lists items and pairs.
     EXPRESSION_PAIR,   // [left] = right, in a constructor.
+    EXPRESSION_DATUM,  // A pair of constants in one node, as files of data are mostly these.
     EXPRESSION_UNARY,  // `operation` is the opcode, applied to `right`.
     EXPRESSION_CONCAT, // `left` lists the operands, and `right` is the last of them.
     EXPRESSION_AND,    // Likewise.
@@ -79,6 +80,7 @@ struct Expression {
     uint8_t kind;
     uint8_t operation;
     bool parenthesized;
+    uint8_t key_tag; // Of a datum, whose value lies where a constant's does.
     int32_t line;
     int32_t use_line;
     int32_t closing_line; // Of a constructor.
@@ -90,7 +92,10 @@ struct Expression {
         Function *function;
         Expression *left;
     };
-    Expression *right;
+    union {
+        Expression *right;
+        Payload key;
+    };
 };
 
 typedef enum {

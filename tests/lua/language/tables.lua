@@ -79,3 +79,10 @@ for index = 3, 1499 do
     shrunk[index] = index
 end
 show(#shrunk, shrunk[1500])
+
+-- Constant keys and values of every type, among other items.
+local limit <const> = 7
+contents({ a = 1, ["b c"] = -2.5, [3] = "three", [true] = false, [1.5] = limit, gone = nil, "first",
+    [limit] = (8), [2 ^ 53] = not nil, [("k"):rep(50)] = 1, nested = #{ 1, x = 2, [2] = 3 } > 0 })
+support.run("return {\n a = 1,\n [nil] =\n 2\n ,\n}")
+support.run("return {\n [0/0] = (\n 2\n),\n b = 1}")
