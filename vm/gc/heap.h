@@ -26,6 +26,11 @@ typedef struct {
     size_t weakness; // Even if it is 0, the keys of deleted entries are weak.
 } Range;
 
+typedef struct {
+    Payload *place;
+    Object *object; // What it held when it was listed.
+} Edge;
+
 typedef LIST(Object *) ObjectList;
 typedef LIST(Range) RangeList;
 
@@ -79,7 +84,7 @@ struct Heap {
     Region nursery;
     Worklist minor_work;
     Worklist major_work;
-    LIST(Payload *) edges; // Those that the minor collection has yet to follow.
+    LIST(Edge) edges; // Those that the minor collection has yet to follow.
     GcCounters counters;
     LargeSpace large;
     Pages pages;

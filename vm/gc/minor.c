@@ -73,11 +73,17 @@ static const Visitor for_promoted = {keep, keep_buffer, .is_minor = true};
 // ---- The scavenger's inner loop ----
 // A large nursery does not stay in the cache, so an edge is listed without a look at its object.
 
+ALWAYS_INLINE void list_edge(Heap *heap, Edge edge, unsigned tag) {
+    if (in_nursery(heap, edge.object) || !tag_moves(tag)) {
+        LIST_PUSH(heap->edges, edge);
+    }
+}
+
 ALWAYS_INLINE void keep_later(Vm *vm, Payload *edge, unsigned tag) {
     if (tag == TAG_PROTOTYPE) {
         keep(vm, edge, tag);
-    } else if (in_nursery(vm->heap, edge->object) || !tag_moves(tag)) {
-        LIST_PUSH(vm->heap->edges, edge);
+    } else {
+        list_edge(vm->heap, (Edge){edge, edge->object}, tag);
     }
 }
 
@@ -85,11 +91,43 @@ static const Visitor later_for_promoted = {keep_later, keep_buffer, .is_minor = 
 static const Visitor later_for_remembered = {keep_later, keep_buffer, .is_minor = true,
                                              .by_cards = true, .counts_work = true};
 
-ALWAYS_INLINE void follow(Vm *vm, Payload *edge) {
-    Heap *heap = vm->heap;
-    Object *object = edge->object;
+// Most tables are compact: up to eight fields or elements lie within them, and are all there is to
+// visit.
+ALWAYS_INLINE bool is_compact(const Vm *vm, const Table *table) {
+    const Payload *inner = (Payload *)(table->storage + 1);
+    return table->inline_words &&
+           (table->array ? table->array == inner && !table->slots : table->slots == inner) &&
+           (!table->metatable ||
+            (!in_nursery(vm->heap, table->metatable) && !may_be_weak(vm, table->metatable)));
+}
+
+// It reads the original, so that the next object need not wait for this one's copy.
+ALWAYS_INLINE void follow_compact(Heap *heap, Payload *edge, Table *table) {
+    Payload *values = (Payload *)(table->storage + 1);
+    size_t size = table_size(table), count;
+    Table *copy = take_cell(heap, size);
+    copy_words(copy, table, size);
+    Payload *copies = (Payload *)(copy->storage + 1);
+    if (table->array) {
+        copy->array = copies;
+        count = table->array_length;
+    } else {
+        copy->slots = copies;
+        count = table->slot_capacity;
+    }
+    leave_forwarding((Object *)table, (Object *)copy, OBJECT_BARRIER);
+    edge->table = copy;
+    for (uint64_t rest = objects_among_eight(values, 0, count); rest; rest &= rest - 1) {
+        size_t index = (size_t)__builtin_ctzll(rest) / 8;
+        list_edge(heap, (Edge){&copies[index], values[index].object}, *vector_tag(values, index));
+    }
+}
+
+ALWAYS_INLINE void follow(Vm *vm, Heap *heap, Payload *edge, Object *object) {
     if (!(object->flags & OBJECT_YOUNG)) {
         follow_forwarding(edge);
+    } else if (LIKELY(object->tag == TAG_TABLE) && is_compact(vm, (Table *)object)) {
+        follow_compact(heap, edge, (Table *)object);
     } else if (LIKELY(object->tag == TAG_TABLE)) {
         edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
         visit_table(&later_for_promoted, vm, edge->table);
@@ -114,30 +152,31 @@ static NEVER_INLINE void follow_edges(Vm *vm) {
     Heap *heap = vm->heap;
     FetchQueue queue = {0};
     for (const Object *last = NULL;;) {
-        Payload *edge;
+        Edge edge;
         if (heap->edges.count && !fetch_queue_is_full(&queue)) {
             edge = heap->edges.items[--heap->edges.count];
-            if (!is_near(edge->object, last)) {
-                fetch_queue_add(&queue, edge, edge->object);
+            if (!is_near(edge.object, last)) {
+                fetch_queue_add(&queue, edge.place, edge.object);
                 continue;
             }
         } else {
-            edge = fetch_queue_take(&queue);
-            if (!edge) {
+            edge.place = fetch_queue_take(&queue);
+            if (!edge.place) {
                 return;
             }
+            edge.object = edge.place->object;
         }
-        last = edge->object;
-        follow(vm, edge);
+        last = edge.object;
+        follow(vm, heap, edge.place, edge.object);
     }
 }
 
 // The edges of a piece are followed in order, so that an array's elements come to lie in order.
 static void visit_piece_later(Vm *vm) {
     visit_piece(&later_for_remembered, vm);
-    Payload **edges = vm->heap->edges.items;
+    Edge *edges = vm->heap->edges.items;
     for (size_t left = 0, right = vm->heap->edges.count; left + 1 < right; left++) {
-        Payload *edge = edges[--right];
+        Edge edge = edges[--right];
         edges[right] = edges[left];
         edges[left] = edge;
     }

@@ -45,7 +45,14 @@ ALWAYS_INLINE Object *copy_table(Heap *heap, Table *table, void *(*take)(Heap *,
     return (Object *)copy;
 }
 
-// Copies the object to memory from `take`. The copy is not young, and has `flags`.
+// The copy is not young, and has `flags`.
+ALWAYS_INLINE void leave_forwarding(Object *object, Object *copy, unsigned flags) {
+    copy->flags = (uint8_t)((object->flags & OBJECT_FINALIZED) | flags);
+    object->flags = OBJECT_FORWARDED;
+    *forwarding_address(object) = copy;
+}
+
+// Copies the object to memory from `take`, and leaves the way to the copy behind.
 ALWAYS_INLINE Object *move_object(Heap *heap, Object *object, void *(*take)(Heap *, size_t),
                                   unsigned flags) {
     Object *copy;
@@ -56,9 +63,7 @@ ALWAYS_INLINE Object *move_object(Heap *heap, Object *object, void *(*take)(Heap
         copy = take(heap, size);
         copy_words(copy, object, size);
     }
-    copy->flags = (uint8_t)((object->flags & OBJECT_FINALIZED) | flags);
-    object->flags = OBJECT_FORWARDED;
-    *forwarding_address(object) = copy;
+    leave_forwarding(object, copy, flags);
     return copy;
 }
 

@@ -9,6 +9,25 @@ unsigned metatable_weakness(Vm *vm, const Table *metatable) {
            (strchr(mode.as.string->bytes, 'v') ? WEAK_VALUES : 0);
 }
 
+size_t skip_plain_values(Payload *vector, size_t index, size_t end) {
+    enum { FETCHED_AHEAD = 8 * CARD_SIZE };
+    for (; index + CARD_SIZE <= end; index += CARD_SIZE) {
+        const uint8_t *tags = vector_tag(vector, index + CARD_SIZE - 1);
+        __builtin_prefetch(vector_tag(vector, smaller(index + FETCHED_AHEAD, end - 1)));
+        uint64_t seen = 0;
+#pragma GCC unroll 8
+        for (size_t offset = 0; offset < CARD_SIZE; offset += sizeof seen) {
+            uint64_t word;
+            memcpy(&word, tags + offset, sizeof word);
+            seen |= word;
+        }
+        if (seen & EACH_OBJECT_BIT) {
+            break;
+        }
+    }
+    return index;
+}
+
 void defer_dirty_cards(Heap *heap, Range part, Large *large) {
     RangeList *pending = &heap->minor_work.pending;
     // A table whose barrier is still set has reported every store into a large part.

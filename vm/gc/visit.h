@@ -24,6 +24,9 @@ static inline bool table_holds_inline(const Table *table, const void *vector) {
     return (uintptr_t)vector - (uintptr_t)table < table_size(table);
 }
 
+static inline bool may_be_weak(const Vm *vm, const Table *metatable) {
+    return vm->shapes.by_id[metatable->shape]->metamethods >> META_MODE & 1;
+}
 // WEAK_KEYS and WEAK_VALUES, as the metatable's __mode says.
 unsigned metatable_weakness(Vm *vm, const Table *metatable);
 
@@ -42,17 +45,24 @@ ALWAYS_INLINE void visit_values(const Visitor *visitor, Vm *vm, Value *value, co
     }
 }
 
+#define EACH_OBJECT_BIT (0x0101010101010101u * TAG_OBJECT_BIT)
+
+// One bit in each byte that stands for an object, of the eight values from the aligned `index` on.
+ALWAYS_INLINE uint64_t objects_among_eight(Payload *vector, size_t index, size_t end) {
+    uint64_t tags;
+    memcpy(&tags, vector_tag(vector, index + 7), sizeof tags);
+    uint64_t objects = __builtin_bswap64(tags) & EACH_OBJECT_BIT;
+    return end - index < 8 ? objects & (((uint64_t)1 << (end - index) * 8) - 1) : objects;
+}
+
+// Steps over whole cards of values that are no objects, so that numbers cost next to nothing.
+size_t skip_plain_values(Payload *vector, size_t index, size_t end);
+
 ALWAYS_INLINE void visit_vector(const Visitor *visitor, Vm *vm, Payload *vector, size_t index,
                                 size_t end) {
-    // Eight tags at a time, so that runs of numbers cost next to nothing. `index` starts aligned.
     for (; index < end; index += 8) {
-        uint64_t tags;
-        memcpy(&tags, vector_tag(vector, index + 7), sizeof tags);
-        uint64_t objects = __builtin_bswap64(tags) & 0x0101010101010101u * TAG_OBJECT_BIT;
-        if (end - index < 8) {
-            objects &= ((uint64_t)1 << (end - index) * 8) - 1;
-        }
-        for (; objects; objects &= objects - 1) {
+        for (uint64_t objects = objects_among_eight(vector, index, end); objects;
+             objects &= objects - 1) {
             size_t element = index + (size_t)__builtin_ctzll(objects) / 8;
             visitor->edge(vm, &vector[element], *vector_tag(vector, element));
         }
@@ -84,6 +94,9 @@ ALWAYS_INLINE void visit_range(const Visitor *visitor, Vm *vm, Range range) {
         }
     } else if (range.part != PART_DICTIONARY && !(range.weakness & WEAK_VALUES)) {
         Payload *vector = range.part == PART_ARRAY ? range.table->array : range.table->slots;
+        if (range.part == PART_ARRAY && range.end - range.begin >= CARD_SIZE) {
+            range.begin = (uint32_t)skip_plain_values(vector, range.begin, range.end);
+        }
         visit_vector(visitor, vm, vector, range.begin, range.end);
         return;
     }
@@ -119,9 +132,15 @@ static inline Range range_clamped(Range range) {
 
 // Visits the start of the latest pending range: little enough for what it reaches to stay cached.
 ALWAYS_INLINE void visit_piece(const Visitor *visitor, Vm *vm) {
-    enum { PIECE_SIZE = 2 * CARD_SIZE };
+    enum { PIECE_SIZE = 2 * CARD_SIZE, MAX_SKIPPED = 256 * CARD_SIZE };
     RangeList *pending = &worklist_of(vm->heap, visitor->is_minor)->pending;
     Range *rest = &pending->items[pending->count - 1], piece = range_clamped(*rest);
+    if (piece.part == PART_ARRAY) {
+        size_t begin = skip_plain_values(piece.table->array, piece.begin,
+                                         smaller(piece.end, piece.begin + MAX_SKIPPED));
+        vm->heap->counters.work += visitor->counts_work ? begin - piece.begin : 0;
+        piece.begin = (uint32_t)begin;
+    }
     if (piece.end - piece.begin > PIECE_SIZE) {
         rest->begin = piece.end = piece.begin + PIECE_SIZE;
     } else {
@@ -134,8 +153,7 @@ ALWAYS_INLINE void visit_table(const Visitor *visitor, Vm *vm, Table *table) {
     unsigned weakness = 0;
     if (table->metatable) {
         visitor->edge(vm, (Payload *)&table->metatable, TAG_TABLE);
-        if (!visitor->all_strong &&
-            UNLIKELY(vm->shapes.by_id[table->metatable->shape]->metamethods >> META_MODE & 1)) {
+        if (!visitor->all_strong && UNLIKELY(may_be_weak(vm, table->metatable))) {
             weakness = metatable_weakness(vm, table->metatable);
         }
     }
