@@ -194,6 +194,17 @@ static double raise_to_power(double base, double exponent) {
     return float_power(base, exponent);
 }
 
+// Multiplying by the reciprocal of a power of two gives the very same float, several times sooner.
+static void multiply_instead(Compiler *self, Operation *operation) {
+    double divisor = number_to_float(self->witnesses[operation->right]);
+    int exponent;
+    if (fabs(frexp(divisor, &exponent)) == 0.5 && isnormal(1 / divisor)) {
+        operation->operation = LUA_OPMUL;
+        operation->right = scratch_slot(self);
+        define_constant(self, operation->right, float_value(1 / divisor));
+    }
+}
+
 static Outcome on_floats(Compiler *self, Operation *operation) {
     static const Encoding encodings[] = {
         [LUA_OPADD] = ADD_FLOAT, [LUA_OPSUB] = SUB_FLOAT,  [LUA_OPMUL] = MUL_FLOAT,
@@ -203,6 +214,9 @@ static Outcome on_floats(Compiler *self, Operation *operation) {
         number_to_float(self->witnesses[operation->right]) == 2) {
         operation->operation = LUA_OPMUL;
         operation->right = operation->left;
+    }
+    if (operation->operation == LUA_OPDIV && is_constant(self, operation->right)) {
+        multiply_instead(self, operation);
     }
     if (operation->operation == LUA_OPPOW || operation->operation == LUA_OPMOD) {
         call_float_function(self, operation->target,
