@@ -77,6 +77,8 @@ typedef struct {
     size_t first_young;
     uint64_t next_point; // In allocated bytes.
     uint64_t random;
+    size_t interval; // The mean distance between points.
+    size_t taken;
 } Samples;
 
 struct Heap {

@@ -6,16 +6,21 @@
 #include "vm/gc/visit.h"
 #include "vm/trace/hooks.h"
 
-enum { SAMPLE_INTERVAL = 32 * KILOBYTE };
+// A sample costs as much as allocating a kilobyte does, so they thin out once there are plenty.
+enum { FIRST_INTERVAL = 32 * KILOBYTE, LAST_INTERVAL = 256 * KILOBYTE, SAMPLES_AT_EACH = 2048 };
 
 static void advance(Samples *samples) {
+    if (samples->interval < LAST_INTERVAL && ++samples->taken % SAMPLES_AT_EACH == 0) {
+        samples->interval *= 2;
+    }
     samples->random = samples->random * 6364136223846793005u + 1442695040888963407u;
-    samples->next_point += SAMPLE_INTERVAL / 2 + (samples->random >> 32) % SAMPLE_INTERVAL;
+    samples->next_point += samples->interval / 2 + (samples->random >> 32) % samples->interval;
 }
 
 void gc_restart_sampling(Vm *vm) {
     Samples *samples = &vm->heap->samples;
-    samples->list.count = samples->first_young = samples->random = 0;
+    samples->list.count = samples->first_young = samples->random = samples->taken = 0;
+    samples->interval = FIRST_INTERVAL;
     samples->next_point = allocated_bytes(vm);
     advance(samples);
     gc_set_limit(vm, 0);
@@ -38,9 +43,9 @@ void samples_take(Vm *vm, size_t size) {
     if (end <= samples->next_point) {
         return;
     }
-    size_t weight = (end - samples->next_point) / SAMPLE_INTERVAL * SAMPLE_INTERVAL;
+    size_t weight = (end - samples->next_point) / samples->interval * samples->interval;
     for (samples->next_point += weight; samples->next_point < end; advance(samples)) {
-        weight += SAMPLE_INTERVAL;
+        weight += samples->interval;
     }
     samples_drop_unused(vm);
     LIST_PUSH(samples->list, (Sample){(Object *)vm->nursery.top, 0, weight, vm->context, vm->line});

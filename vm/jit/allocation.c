@@ -46,9 +46,9 @@ static void copy_word(Compiler *self, Register object, const void *model, size_t
     store_word(self, at(object, (ptrdiff_t)offset), word);
 }
 
-static Slot *define_new(Compiler *self, Tag tag, Register object, size_t size) {
+static Slot *define_new(Compiler *self, Tag tag, Register object) {
     int target = slot_of(self, running(self)->a);
-    count_allocation(self, size);
+    count_allocation(self);
     define(self, target, tag, object, no_witness());
     slot_at(self, target)->flags |= IS_YOUNG;
     return slot_at(self, target);
@@ -100,7 +100,7 @@ Outcome translate_new_table(Compiler *self) {
     for (size_t offset = 0; offset < vector_tag_bytes(layout.slot_capacity); offset += 8) {
         store_word(self, at(table, (ptrdiff_t)(sizeof(Table) + offset)), 0);
     }
-    Slot *slot = define_new(self, TAG_TABLE, table, table_layout_size(layout));
+    Slot *slot = define_new(self, TAG_TABLE, table);
     slot->flags |= IS_PRIVATE;
     slot->shape = SHAPE_EMPTY;
     slot->kind = NO_METATABLE;
@@ -122,7 +122,7 @@ Outcome translate_new_cell(Compiler *self) {
     }
     store_payload(self, value, FIELD(cell, Cell, value));
     escape(self, value);
-    define_new(self, TAG_CELL, cell, sizeof(Cell));
+    define_new(self, TAG_CELL, cell);
     return GO_ON;
 }
 
@@ -154,7 +154,7 @@ Outcome translate_closure(Compiler *self) {
             encode(self->code, STORE, RAX, place);
         }
     }
-    define_new(self, TAG_CLOSURE, closure, size)->kind =
+    define_new(self, TAG_CLOSURE, closure)->kind =
         constant_for(self, object_value(child, TAG_PROTOTYPE));
     return GO_ON;
 }

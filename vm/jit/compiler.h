@@ -355,7 +355,7 @@ bool join_version(Compiler *self);
 void count_block(Compiler *self);
 // Counts a miss if the running instruction has used up its guards for shapes.
 void count_cache_miss(Compiler *self);
-void count_allocation(Compiler *self, size_t bytes);
+void count_allocation(Compiler *self);
 // Leaves it to the interpreter to call a function that is watched, or not yet described.
 Outcome check_traced_callee(Compiler *self, int function);
 // Counts a call from the running instruction's site, or from its line. `enters` moves the context.

@@ -60,10 +60,13 @@ void count_cache_miss(Compiler *self) {
     }
 }
 
-void count_allocation(Compiler *self, size_t bytes) {
+void count_allocation(Compiler *self) {
     if (self->is_traced) {
         add_to_counter(self, running_probe(self)->index, 1);
-        if (running(self)->opcode == OP_NEW_TABLE) {
+        size_t bytes = running(self)->opcode == OP_NEW_TABLE
+                           ? trace_learned_bytes(self->vm, running(self))
+                           : 0;
+        if (bytes) {
             add_to_counter(self, running_probe(self)->index + 1, bytes);
         }
     }
@@ -220,7 +223,10 @@ static void count_at_line(Compiler *self, int function, bool enters) {
 void count_call(Compiler *self, int function, bool has_site, bool enters) {
     if (self->is_traced) {
         mark_code(self, MARK_COUNTING);
-        (has_site ? count_at_site : count_at_line)(self, function, enters);
+        // A function that calls itself stays in its context.
+        const Prototype *caller = running_prototype(self);
+        bool moves = enters && (!caller || known_callee(self, function) != caller->traced);
+        (has_site ? count_at_site : count_at_line)(self, function, moves);
         mark_code(self, enters ? MARK_TRANSFER : MARK_PROGRAM);
     }
 }

@@ -114,7 +114,9 @@ static Outcome finish_metamethod(Compiler *self, int result) {
 static Outcome leave_activation(Compiler *self, int first, int count) {
     const Activation *activation = self->state.at.activation;
     int header = activation->origin - HEADER_SLOTS;
-    if (self->is_traced) {
+    bool has_same_context = activation->prototype && !activation->tail_calls &&
+                            activation->prototype == activation->parent->prototype;
+    if (self->is_traced && !has_same_context) {
         encode(self->code, LOAD, CONTEXT, tag_place(header));
     }
     pop_activation(self);

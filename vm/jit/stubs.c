@@ -285,6 +285,7 @@ void stubs_generate(Jit *jit) {
         stubs->call_native[variant] = generate_call_native(code, stubs, leave_native, variant);
         stubs->call_preserving[variant] = generate_call_preserving(code, variant);
     }
-    stubs->allocate = generate_allocate(code);
     stubs->run_entered = generate_run_entered(code, stubs);
+    // It goes last: profilers are told that all from here on is gc_alloc.
+    stubs->allocate = generate_allocate(code);
 }

@@ -48,18 +48,29 @@ static void describe_block(Description *description, Prototype *prototype, size_
     LIST_PUSH(description->costs, cost);
 }
 
+static size_t new_table_size(const Instruction *pc, size_t field_count) {
+    return table_layout_size(table_layout((size_t)pc->x, field_count));
+}
+
+// A site only ever learns of more fields, and only of as many as fit inline.
+size_t trace_learned_bytes(const Vm *vm, const Instruction *pc) {
+    return new_table_size(pc, vm->sites[pc->site].field_count) - new_table_size(pc, pc->b);
+}
+
 static void describe_allocation(Description *description, const Prototype *prototype,
                                 const Instruction *pc, QuernFunction *alloc) {
-    uint32_t line = trace_line(prototype, pc), counter = description->counter_count++, bytes = 1;
+    uint32_t line = trace_line(prototype, pc), counter = description->counter_count++;
+    uint32_t bytes = pc->opcode == OP_NEW_TABLE ? new_table_size(pc, pc->b)
+                     : pc->opcode == OP_CLOSURE
+                         ? closure_size(prototype->children[pc->x]->upvalue_count)
+                         : sizeof(Cell);
     LIST_PUSH(description->costs, (QuernStaticCost){counter, line, QUERN_ALLOCS, 1, alloc, true});
-    if (pc->opcode == OP_NEW_TABLE) {
-        counter = description->counter_count++;
-    } else {
-        bytes = pc->opcode == OP_CLOSURE ? closure_size(prototype->children[pc->x]->upvalue_count)
-                                         : sizeof(Cell);
-    }
     LIST_PUSH(description->costs,
               (QuernStaticCost){counter, line, QUERN_BYTES, bytes, alloc, false});
+    if (pc->opcode == OP_NEW_TABLE) {
+        LIST_PUSH(description->costs, (QuernStaticCost){description->counter_count++, line,
+                                                        QUERN_BYTES, 1, alloc, false});
+    }
 }
 
 // The fields on one line share a counter.
@@ -159,8 +170,7 @@ void trace_allocating_instruction(Vm *vm, const Prototype *prototype, const Inst
         &vm->context->counters[prototype->traced->probes[pc - prototype->code].index];
     counter[0]++;
     if (pc->opcode == OP_NEW_TABLE) {
-        counter[1] +=
-            table_layout_size(table_layout((size_t)pc->x, vm->sites[pc->site].field_count));
+        counter[1] += trace_learned_bytes(vm, pc);
     }
 }
 

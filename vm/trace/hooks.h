@@ -9,7 +9,7 @@
 typedef struct {
     uint32_t block; // 1 + the counter of the block that it starts, or 0.
     // A call's site, an allocation's counter, or a field's counter of cache misses. The counter
-    // after a table's counts its bytes.
+    // after a table's counts its trace_learned_bytes().
     uint32_t index;
 } Probe;
 
@@ -127,6 +127,8 @@ static inline void trace_block(Thread *thread, Prototype *prototype) {
     }
 }
 
+// By how much the instruction's tables are larger than their constructor asks.
+size_t trace_learned_bytes(const Vm *vm, const Instruction *pc);
 void trace_allocating_instruction(Vm *vm, const Prototype *prototype, const Instruction *pc);
 
 static inline void trace_instruction(Vm *vm, const Prototype *prototype, const Instruction *pc) {
