@@ -1,13 +1,19 @@
 // Running finalizers. A collection only lists them; they run at the next safe point.
-#include "vm/gc/heap.h"
+#include "vm/gc/policy.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/frame.h"
 #include "vm/trace/hooks.h"
 
 void gc_register_finalizer(Vm *vm, Object *object) {
-    if (!(object->flags & OBJECT_FINALIZED) && !vm->heap->closing) {
-        object->flags |= OBJECT_FINALIZED;
-        LIST_PUSH(vm->heap->finalizable, object);
+    Heap *heap = vm->heap;
+    if (object->flags & OBJECT_FINALIZED || heap->closing) {
+        return;
+    }
+    object->flags |= OBJECT_FINALIZED;
+    LIST_PUSH(heap->finalizable, object);
+    if (object->tag == TAG_USERDATA && heap->policy->has_minor_collections && !heap->stopped &&
+        ++heap->young_handles >= MAX_YOUNG_HANDLES) {
+        vm->nursery.limit = vm->nursery.top;
     }
 }
 

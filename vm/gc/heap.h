@@ -107,6 +107,7 @@ struct Heap {
 
     ObjectList finalizable; // In order of registration.
     size_t old_finalizable; // Those before this index are old.
+    size_t young_handles;   // Userdata registered since the last collection; see MAX_YOUNG_HANDLES.
     ObjectList due;         // Their finalizers run from `next_due` on.
     size_t next_due;
     bool finalizing;
@@ -134,6 +135,9 @@ struct Heap {
 
 // Buffers may be allocated this far past the limit.
 enum { NURSERY_SLACK = 64 * KILOBYTE, MIN_NURSERY_RESERVATION = 64 * MEGABYTE };
+// A userdata with a finalizer often owns far more memory than the heap knows of. So this many bring
+// on a minor collection, however few bytes they are.
+enum { MAX_YOUNG_HANDLES = 512 };
 
 static inline size_t larger(size_t left, size_t right) {
     return left > right ? left : right;
@@ -157,7 +161,7 @@ static inline uint64_t allocated_bytes(const Vm *vm) {
 // Allocation starts afresh at `top`.
 static inline void restart_nursery(Vm *vm, char *top) {
     vm->heap->counters.allocated_bytes = allocated_bytes(vm);
-    vm->heap->young_fixed_bytes = 0;
+    vm->heap->young_fixed_bytes = vm->heap->young_handles = 0;
     vm->heap->nursery_used_from = vm->nursery.top = top;
 }
 static inline bool tag_moves(unsigned tag) {

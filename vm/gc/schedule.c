@@ -22,9 +22,10 @@ size_t gc_room(Vm *vm) {
         allowance = smaller(allowance, vm->options.max_heap / 8);
     }
     size_t left = (size_t)(heap->nursery.start + heap->nursery.size - vm->nursery.top);
-    return heap->careful ? 0
-                         : smaller(allowance - smaller(allowance, young_bytes(vm)),
-                                   left - smaller(left, NURSERY_SLACK));
+    return heap->careful || heap->young_handles >= MAX_YOUNG_HANDLES
+               ? 0
+               : smaller(allowance - smaller(allowance, young_bytes(vm)),
+                         left - smaller(left, NURSERY_SLACK));
 }
 
 void gc_set_limit(Vm *vm, size_t needed) {
