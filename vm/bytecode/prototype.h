@@ -33,8 +33,7 @@ struct Prototype {
     Value *constants;
 
     // Filled by the runtime.
-    const void *entry;       // Where compiled code calls it.
-    const void *exact_entry; // The same, for a caller that passed every parameter.
+    const void *entry; // Where compiled code calls it.
     union {
         uint64_t heat;     // Grows with each call; see vm->heat_limit.
         const void *start; // Then: compiled code for a frame that is ready.

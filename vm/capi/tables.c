@@ -8,10 +8,6 @@ static Table *table_at(Thread *thread, int index) {
     return api_slot(thread, index)->as.table;
 }
 
-static Value globals_of(const Thread *thread) {
-    return table_get_integer(thread->vm->registry.as.table, LUA_RIDX_GLOBALS);
-}
-
 void lua_createtable(lua_State *thread, int array_size, int field_count) {
     api_push(thread, table_value(table_new(thread, array_size > 0 ? (size_t)array_size : 0,
                                            field_count > 0 ? (size_t)field_count : 0)));
@@ -27,7 +23,7 @@ static int push_indexed(Thread *thread, Value object, Value key) {
 // Making a key collects, so each of these reads its table afterwards.
 int lua_getglobal(lua_State *thread, const char *name) {
     Value key = string_value(string_from_text(thread, name));
-    return push_indexed(thread, globals_of(thread), key);
+    return push_indexed(thread, globals_of(thread->vm), key);
 }
 
 int lua_getfield(lua_State *thread, int index, const char *name) {
@@ -68,7 +64,7 @@ int lua_rawgetp(lua_State *thread, int index, const void *key) {
 int lua_next(lua_State *thread, int index) {
     const Table *table = table_at(thread, index);
     Value *pair = thread->top - 1;
-    int64_t position = is_nil(*pair) ? 0 : table_position_after(thread, table, value_load(pair));
+    int64_t position = table_position_after(thread, table, value_load(pair));
     thread_touch(thread);
     bool found = table_next(thread->vm, table, position, pair) != 0;
     thread->top = found ? pair + 2 : pair;
@@ -84,13 +80,13 @@ static void assign_from_top(Thread *thread, Value object, Value key, bool key_is
 }
 
 void lua_setglobal(lua_State *thread, const char *name) {
-    String *key = string_from_text(thread, name);
-    assign_from_top(thread, globals_of(thread), string_value(key), string_is_short(key));
+    Value key = string_value(string_from_text(thread, name));
+    assign_from_top(thread, globals_of(thread->vm), key, true);
 }
 
 void lua_setfield(lua_State *thread, int index, const char *name) {
-    String *key = string_from_text(thread, name);
-    assign_from_top(thread, api_value(thread, index), string_value(key), string_is_short(key));
+    Value key = string_value(string_from_text(thread, name));
+    assign_from_top(thread, api_value(thread, index), key, true);
 }
 
 void lua_settable(lua_State *thread, int index) {

@@ -39,9 +39,7 @@ static void push_closure(Thread *thread, void *prototype) {
     closure_push_main(thread, prototype);
     Closure *closure = thread->top[-1].as.closure;
     if (closure->upvalue_count > 0) {
-        Vm *vm = thread->vm;
-        cell_set(vm, closure->upvalues[0],
-                 table_get_integer(vm->registry.as.table, LUA_RIDX_GLOBALS));
+        cell_set(thread->vm, closure->upvalues[0], globals_of(thread->vm));
     }
 }
 

@@ -125,8 +125,7 @@ static int base_rawset(lua_State *thread) {
 
 static int base_next(lua_State *thread) {
     const Table *table = check_table(thread, 1);
-    Value key = argument(thread, 2);
-    int64_t position = is_nil(key) ? 0 : table_position_after(thread, table, key);
+    int64_t position = table_position_after(thread, table, argument(thread, 2));
     if (table_next(thread->vm, table, position, thread->top) == 0) {
         return give(thread, nil_value());
     }

@@ -64,7 +64,7 @@ Value resolve_assignment(Thread *thread, Value store[3], bool key_is_literal, Or
             handler = table->metatable ? metatable_lookup(vm, table->metatable, META_NEWINDEX)
                                        : nil_value();
             if (is_nil(handler) || !is_nil(table_get(vm, table, key))) {
-                if (key_is_literal && key.tag == TAG_STRING && string_is_short(key.as.string)) {
+                if (key_is_literal && is_short_string(key)) {
                     table_set_field(thread, table, key.as.string, value_load(&store[2]));
                 } else {
                     table_set(thread, table, key, value_load(&store[2]));
@@ -221,13 +221,12 @@ Value resolve_concatenation(Thread *thread, Value *first, size_t *count, Origin 
 // ---- Whole operators, for C code ----
 
 static Value call_handler(Thread *thread, Value handler, const Value *values, int count) {
-    stack_reserve(thread, (size_t)count + 1);
-    stack_push(thread, handler);
+    stack_reserve(thread, (size_t)count + 2);
+    Value *slot = callback_begin(thread, handler);
     for (int i = 0; i < count; i++) {
-        stack_push(thread, values[i]);
+        stack_push(thread, value_load(&values[i]));
     }
-    call_function(thread, count, 1, 0, NULL);
-    return *--thread->top;
+    return call_back(thread, slot);
 }
 
 static Operand unnamed(Value value) {

@@ -62,6 +62,9 @@ static inline String *string_from_text(Thread *thread, const char *text) {
 static inline bool string_is_short(const String *string) {
     return string->length <= SHORT_STRING_LIMIT;
 }
+static inline bool is_short_string(Value value) {
+    return value.tag == TAG_STRING && string_is_short(value.as.string);
+}
 static inline size_t string_size(size_t length) {
     return sizeof(String) + length + 1;
 }

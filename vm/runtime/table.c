@@ -19,10 +19,6 @@ static inline Value normal_key(Value key) {
     return key;
 }
 
-static inline bool is_field_name(Value key) {
-    return key.tag == TAG_STRING && string_is_short(key.as.string);
-}
-
 // ---- Reading ----
 
 Value table_get_sparse(const Table *table, int64_t key) {
@@ -40,7 +36,7 @@ Value table_get_field(Vm *vm, const Table *table, const String *key) {
 }
 
 Value table_get(Vm *vm, const Table *table, Value key) {
-    if (is_field_name(key)) {
+    if (is_short_string(key)) {
         return table_get_field(vm, table, key.as.string);
     }
     key = normal_key(key);
@@ -219,7 +215,7 @@ Table *table_set_field(Thread *thread, Table *table, String *key, Value value) {
 }
 
 Table *table_set(Thread *thread, Table *table, Value key, Value value) {
-    if (is_field_name(key)) {
+    if (is_short_string(key)) {
         return set_field(thread, table, key.as.string, value, false);
     }
     key = normal_key(key);
@@ -329,7 +325,7 @@ int64_t table_position_after(Thread *thread, const Table *table, Value key) {
     if (entry) {
         return FIELD_POSITION + (entry - table->dictionary->entries) + 1;
     }
-    int slot = table->shape != SHAPE_DICTIONARY && is_field_name(key)
+    int slot = table->shape != SHAPE_DICTIONARY && is_short_string(key)
                    ? shape_find(&vm->shapes, table->shape, key.as.string)
                    : NO_SLOT;
     if (slot == NO_SLOT) {

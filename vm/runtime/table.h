@@ -51,6 +51,10 @@ static inline Value table_get_integer(const Table *table, int64_t key) {
     return table->shape == SHAPE_DICTIONARY ? table_get_sparse(table, key) : nil_value();
 }
 
+static inline Value globals_of(const Vm *vm) {
+    return table_get_integer(vm->registry.as.table, LUA_RIDX_GLOBALS);
+}
+
 // These collect, and return where the table is afterwards. A nil or NaN key raises.
 Table *table_set(Thread *thread, Table *table, Value key, Value value);
 Table *table_set_integer(Thread *thread, Table *table, int64_t key, Value value);
@@ -84,7 +88,7 @@ static inline uint32_t table_length(Table *table) {
 // Stores the next key and value in pair[0] and pair[1], and returns the position after them; or
 // returns 0 at the end.
 int64_t table_next(Vm *vm, const Table *table, int64_t position, Value *pair);
-// The position after `key`. Raises if the table has no such key.
+// The position after `key`, which is 0 for nil. Raises if the table has no such key.
 int64_t table_position_after(Thread *thread, const Table *table, Value key);
 
 // Gives the table a unique shape if it can have one. Never collects.
