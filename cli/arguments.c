@@ -1,6 +1,8 @@
 #include "cli/arguments.h"
 
 #include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/output.h"
 #include "cli/suggest.h"
 
 #include <ctype.h>
@@ -141,6 +143,8 @@ static int refuse_option(const CommandSyntax *syntax, const CommandOption **opti
 }
 
 int parse_arguments(const CommandSyntax *syntax, int count, char **arguments, TextList *operands) {
+    name_command(syntax->name);
+    export_on_exhaustion(run_out_of_memory);
     const CommandOption *options[MAX_OPTIONS];
     size_t option_count = list_options(syntax, options);
     struct option long_options[MAX_OPTIONS + 1] = {0};

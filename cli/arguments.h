@@ -28,6 +28,7 @@ typedef struct {
 
 enum { PARSED = -1 };
 
+// Each command starts here, which gives its messages their name.
 // Returns PARSED, or the exit status once help or an error has been printed.
 int parse_arguments(const CommandSyntax *syntax, int count, char **arguments, TextList *operands);
 // Frees the lists that parsing filled.

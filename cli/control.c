@@ -1,6 +1,7 @@
 // `quern control PID ACTION`
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "tracer/live/page.h"
 
 enum { STATUS = LIVE_OFF + 1, ACTION_COUNT };
@@ -23,7 +24,7 @@ static int steer(const char *process, int action, const char *label, size_t seco
         live_page_close(&page);
     }
     if (!done) {
-        fprintf(stderr, "quern control: %s\n", error.message);
+        complain("%s", error.message);
     }
     return done ? 0 : EXIT_BAD_INPUT;
 }

@@ -1,6 +1,7 @@
 // `quern diff`
 #include "export/diff.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/reading.h"
 #include "export/text.h"
 
@@ -29,11 +30,9 @@ static int gate(const Diff *diff, const Settings *settings) {
         const char *event = settings->options.events.items[i];
         Change change = diff_total(diff, event);
         if (change_relative(change) > settings->fail_above && !change.is_noise) {
-            fputs("quern diff: ", stderr);
-            text_write(stderr, event, ESCAPE_CONTROLS);
-            fprintf(stderr, " grew from %s to %s, by more than the %g%% allowed\n",
-                    format_grouped(change.cost[OLD]).text, format_grouped(change.cost[NEW]).text,
-                    100 * settings->fail_above);
+            complain("%s grew from %s to %s, by more than the %g%% allowed", event,
+                     format_grouped(change.cost[OLD]).text, format_grouped(change.cost[NEW]).text,
+                     100 * settings->fail_above);
             status = EXIT_ABOVE_LIMIT;
         }
     }
@@ -48,11 +47,12 @@ static int compare(Reading *reading, Settings *settings, const Diff *diff, const
         picture.threshold = settings->options.threshold;
         picture.max_nodes =
             settings->options.limit == SIZE_MAX ? picture.max_nodes : settings->options.limit;
-        FILE *stream = reading_stream(reading);
+        FILE *stream = output_open(&reading->output);
         done = stream && draw_diff(diff, picture, format, stream, &reading->failure);
     } else {
-        Page page = reading_page(reading, settings->format < 0 ? FORMAT_TEXT : settings->format,
-                                 settings->width);
+        Page page =
+            output_page(&reading->output, settings->format < 0 ? FORMAT_TEXT : settings->format,
+                        settings->width);
         if ((done = page.stream)) {
             write_diff(diff, &settings->options, &page);
         }
@@ -68,7 +68,7 @@ static int run(Reading *reading, void *data) {
     if (reading->operands.count != SIDES) {
         return usage_error(&reading->syntax, "name two profiles, the old and the new");
     }
-    settings->format = reading_format(reading, formats, settings->format);
+    settings->format = output_format(&reading->output, formats, settings->format);
     options->by_inclusive = settings->order;
     options->classes_only = settings->by == BY_CLASS;
     reading->grouping = options->classes_only ? GROUP_NOTHING : (Grouping)settings->by;
@@ -77,7 +77,7 @@ static int run(Reading *reading, void *data) {
                         *new = old ? reading_load(reading, NEW, 1) : NULL;
     if (!new || !can_gate(reading, settings, old->model) ||
         !can_gate(reading, settings, new->model)) {
-        return reading_failed(reading);
+        return reading_finish(reading, false);
     }
     for (size_t i = 0; i < new->events.count; i++) {
         VECTOR_PUSH(options->events, new->model->events.items[new->events.items[i]].name);

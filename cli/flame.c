@@ -1,6 +1,7 @@
 // `quern flame`
 #include "export/flame.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/reading.h"
 #include "export/names.h"
 
@@ -18,14 +19,14 @@ typedef struct {
 static int run(Reading *reading, void *data) {
     static const char *const formats[] = {"svg", "folded", "txt", NULL};
     Settings *settings = data;
-    int format =
-        reading_format(reading, formats, settings->folded ? FORMAT_FOLDED : settings->format);
+    int format = output_format(&reading->output, formats,
+                               settings->folded ? FORMAT_FOLDED : settings->format);
     if (format < 0) {
         return usage_error(&reading->syntax,
                            "'%s' does not end in .svg, .folded or .txt; give --format",
-                           reading->output);
+                           reading->output.path);
     }
-    if (format == FORMAT_SVG && !reading->output && isatty(STDOUT_FILENO)) {
+    if (format == FORMAT_SVG && !reading->output.path && isatty(STDOUT_FILENO)) {
         return usage_error(&reading->syntax, "name the picture, as in -o flame.svg");
     }
     if (settings->options.threshold < 0) {
@@ -33,7 +34,7 @@ static int run(Reading *reading, void *data) {
     }
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
     FILE *stream = profile && check_patterns(profile->model, &settings->focus, &reading->failure)
-                       ? reading_stream(reading)
+                       ? output_open(&reading->output)
                        : NULL;
     if (stream) {
         StackTree tree = build_stacks(profile->analysis, &settings->options);
@@ -44,7 +45,7 @@ static int run(Reading *reading, void *data) {
             write_folded(profile->analysis, &tree, stream);
         }
         if (format != FORMAT_SVG && tree.estimated) {
-            fprintf(stderr, "quern flame: %s\n", STACKS_ESTIMATED);
+            complain("%s", STACKS_ESTIMATED);
         }
         free(tree.nodes.items);
     }

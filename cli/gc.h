@@ -3,9 +3,8 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "export/sheet.h"
-#include "export/text.h"
-#include "tracer/destination.h"
+#include "cli/messages.h"
+#include "cli/output.h"
 
 #include <quern/vm.h>
 
@@ -15,9 +14,6 @@ int command_gc_count_instructions(int count, char **arguments);
 int command_gc_compare(int count, char **arguments);
 int command_gc_bench(int count, char **arguments);
 int command_gc_breaking_point(int count, char **arguments);
-
-// Prints the message and returns false.
-bool gc_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // ---- The VM's options ----
 
@@ -35,22 +31,3 @@ const CommandOption *vm_settings_table(VmSettings *settings);
 int vm_settings_read(const VmSettings *settings, const CommandSyntax *syntax,
                      QuernVmOptions *options);
 int collector_read(const char *name, const CommandSyntax *syntax, QuernVmOptions *options);
-
-// ---- Results ----
-
-// A file that appears whole or not at all.
-typedef struct {
-    const char *path; // NULL if none is wanted.
-    bool overwrite;
-    TextBuffer content;
-} ResultFile;
-
-// Call before the work: checks that the file may be written, and opens content.stream. No file
-// among `inputs` is ever overwritten.
-bool result_begin(ResultFile *result, const TextList *inputs);
-// Writes the file if the work has `succeeded`. Returns whether all went well.
-bool result_end(ResultFile *result, bool succeeded);
-
-// For standard output.
-Page terminal_page(SheetFormat format);
-bool terminal_page_end(Page *page);

@@ -4,6 +4,7 @@
 #include "vm/lab/breaking_point.h"
 #include "vm/lab/timeline.h"
 
+#include <locale.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -16,8 +17,8 @@ typedef struct Command {
     TextList collectors;
     const char *garbage, *live;
     int format;
-    bool lists;
-    ResultFile result, timeline;
+    bool lists, overwrite;
+    Output result, timeline;
     Workload base;
     VECTOR(Workload) workloads;
 
@@ -120,9 +121,9 @@ static int add_named_load(Command *command, const char *name) {
         return is_all ? status : add_workloads(command, (Load){name, NULL});
     }
     if (suggestion.best) {
-        gc_complain("there is no load '%s'; did you mean '%s'?", name, suggestion.best);
+        complain("there is no load '%s'; did you mean '%s'?", name, suggestion.best);
     } else {
-        gc_complain("'%s' is neither a load (see --list) nor a file that can be read", name);
+        complain("'%s' is neither a load (see --list) nor a file that can be read", name);
     }
     return EXIT_BAD_INPUT;
 }
@@ -138,33 +139,35 @@ static void list_loads(void) {
 }
 
 static bool measure_all(Command *command, char *outcomes) {
-    bool shows_progress = isatty(STDERR_FILENO), succeeded = true;
     QuernError error;
-    for (size_t i = 0; succeeded && i < command->workloads.count; i++) {
-        if (shows_progress) {
-            fprintf(stderr, "\rMeasuring %zu of %zu", i + 1, command->workloads.count);
+    for (size_t i = 0; i < command->workloads.count; i++) {
+        progress_show("Measuring %zu of %zu", i + 1, command->workloads.count);
+        if (!command->measure(command, &command->workloads.items[i],
+                              outcomes + i * command->outcome_size, &error)) {
+            return complain("%s", error.message);
         }
-        succeeded = command->measure(command, &command->workloads.items[i],
-                                     outcomes + i * command->outcome_size, &error);
     }
-    if (shows_progress) {
-        fputs("\r\033[K", stderr);
-    }
-    return succeeded || gc_complain("%s", error.message);
+    progress_clear();
+    return true;
 }
 
-static bool report_all(const Command *command, const void *outcomes) {
-    if (command->result.path) {
-        const char *dot = strrchr(command->result.path, '.');
-        Page file = {command->result.content.stream,
-                     dot && strcasecmp(dot, ".json") == 0 ? FORMAT_JSON : FORMAT_CSV, .width = 0};
-        page_begin(&file);
-        command->report(command, &file, outcomes);
-        page_end(&file);
+static bool report_to(const Command *command, Output *output, SheetFormat format,
+                      const void *outcomes) {
+    Page page = output_page(output, format, SIZE_MAX);
+    if (page.stream) {
+        page_begin(&page);
+        command->report(command, &page, outcomes);
+        page_end(&page);
     }
-    Page page = terminal_page((SheetFormat)command->format);
-    command->report(command, &page, outcomes);
-    return terminal_page_end(&page);
+    return output_close(output, page.stream);
+}
+
+static bool report_all(Command *command, const void *outcomes) {
+    bool is_json = output_format(&command->result, SHEET_FORMATS, -1) == FORMAT_JSON;
+    setlocale(LC_CTYPE, "C.UTF-8");
+    bool saved = !output_is_file(&command->result) ||
+                 report_to(command, &command->result, is_json ? FORMAT_JSON : FORMAT_CSV, outcomes);
+    return report_to(command, &(Output){0}, (SheetFormat)command->format, outcomes) && saved;
 }
 
 static int run(Command *command) {
@@ -182,16 +185,26 @@ static int run(Command *command) {
     if (status != PARSED) {
         return status;
     }
-    command->timeline.overwrite = command->result.overwrite;
-    bool succeeded = result_begin(&command->result, &command->operands) &&
-                     result_begin(&command->timeline, &command->operands);
-    if (command->timeline.content.stream) {
-        timeline_write_header(command->timeline.content.stream);
+    Output *result = &command->result, *timeline = &command->timeline;
+    result->keeps_existing = timeline->keeps_existing = !command->overwrite;
+    if (!output_check(result, &command->operands) || !output_check(timeline, &command->operands)) {
+        return EXIT_BAD_INPUT;
+    }
+    if (output_is_file(result) &&
+        strcmp(result->destination.path, timeline->destination.path) == 0) {
+        return usage_error(&command->syntax, "the results and the timeline need a file each");
+    }
+    if (timeline->path) {
+        if (!output_open(timeline)) {
+            return EXIT_BAD_INPUT;
+        }
+        timeline_write_header(timeline->stream);
     }
     void *outcomes = export_zeroed(command->workloads.count, command->outcome_size);
-    succeeded = succeeded && measure_all(command, outcomes) && report_all(command, outcomes);
+    bool measured = measure_all(command, outcomes);
+    bool saved = output_close(timeline, measured);
+    bool succeeded = measured && report_all(command, outcomes) && saved;
     free(outcomes);
-    succeeded = result_end(&command->timeline, result_end(&command->result, succeeded));
     return succeeded ? 0 : EXIT_BAD_INPUT;
 }
 
@@ -205,7 +218,7 @@ static int start(Command *command, const char *usual_collectors, int count, char
         {"list", 0, ARGUMENT_FLAG, &command->lists, NULL, "list the loads that are built in"},
         {"format", 0, ARGUMENT_CHOICE, &command->format, "text|json|csv", "of standard output"},
         {"output", 'o', ARGUMENT_TEXT, &command->result.path, "FILE", "also save .csv or .json"},
-        {"overwrite", 0, ARGUMENT_FLAG, &command->result.overwrite, NULL, "even if it exists"},
+        {"overwrite", 0, ARGUMENT_FLAG, &command->overwrite, NULL, "even if it exists"},
         {0},
     };
     command->syntax.tables[1] = shared;
@@ -262,8 +275,7 @@ static double megabytes(size_t bytes) {
 
 static bool measure_frames(Command *command, const Workload *workload, void *outcome,
                            QuernError *error) {
-    return frames_run(workload, command->duration_ns, command->timeline.content.stream, outcome,
-                      error);
+    return frames_run(workload, command->duration_ns, command->timeline.stream, outcome, error);
 }
 
 static void report_frames(const Command *command, Page *page, const void *outcomes) {

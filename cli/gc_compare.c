@@ -2,41 +2,48 @@
 #include "cli/gc.h"
 #include "export/comparison.h"
 
-static bool compare(const TextList *paths, SheetFormat format, ResultFile *plots) {
+#include <locale.h>
+
+static bool compare(const TextList *paths, SheetFormat format, Output *plots) {
     Comparison comparison;
     Failure failure;
     bool succeeded =
-        comparison_read(paths, &comparison, &failure) || gc_complain("%s", failure.message);
+        comparison_read(paths, &comparison, &failure) || complain("%s", failure.message);
     for (size_t i = 0; succeeded && i < comparison.warnings.count; i++) {
-        gc_complain("warning: %s", comparison.warnings.items[i]);
+        complain("warning: %s", comparison.warnings.items[i]);
     }
-    if (succeeded) {
-        Page page = terminal_page(format);
+    if (succeeded && plots->path && (succeeded = output_open(plots))) {
+        comparison_plot(&comparison, plots->stream);
+        succeeded = output_close(plots, true);
+    }
+    if (succeeded && (!plots->path || output_is_file(plots))) {
+        Output standard = {0};
+        setlocale(LC_CTYPE, "C.UTF-8");
+        Page page = output_page(&standard, format, SIZE_MAX);
+        page_begin(&page);
         comparison_report(&comparison, &page);
-        succeeded = terminal_page_end(&page);
-    }
-    if (succeeded && plots->path) {
-        comparison_plot(&comparison, plots->content.stream);
+        page_end(&page);
+        succeeded = output_close(&standard, true);
     }
     comparison_free(&comparison);
     return succeeded;
 }
 
-static int run(const CommandSyntax *syntax, const TextList *paths, int format, ResultFile *plots) {
+static int run(const CommandSyntax *syntax, const TextList *paths, int format, Output *plots) {
     if (paths->count < 2 || paths->count > MAX_COMPARED_FILES) {
         return usage_error(syntax, "name from 2 to %d result files", MAX_COMPARED_FILES);
     }
-    const char *dot = plots->path ? strrchr(plots->path, '.') : NULL;
-    if (dot && strcasecmp(dot, ".svg") != 0 && strcasecmp(dot, ".html") != 0) {
+    if (output_format(plots, (const char *[]){"svg", "html", NULL}, -1) < 0) {
         return usage_error(syntax, "'%s' does not end in .svg or .html", plots->path);
     }
-    bool succeeded = result_begin(plots, paths) && compare(paths, (SheetFormat)format, plots);
-    return result_end(plots, succeeded) ? 0 : EXIT_BAD_INPUT;
+    return output_check(plots, paths) && compare(paths, (SheetFormat)format, plots)
+               ? 0
+               : EXIT_BAD_INPUT;
 }
 
 int command_gc_compare(int count, char **arguments) {
     // Plots can be made again, so they are replaced like any other picture.
-    ResultFile plots = {.overwrite = true};
+    Output plots = {0};
     int format = FORMAT_TEXT;
     const CommandOption table[] = {
         {"output", 'o', ARGUMENT_TEXT, &plots.path, "FILE", "draw the plots, as .svg or .html"},

@@ -15,8 +15,8 @@ typedef struct {
     TextList operands;
     VmSettings vm;
     const char *collector;
-    bool instructions;
-    ResultFile result;
+    bool instructions, overwrite;
+    Output result;
     Replay replay;
     MessageCost *costs;
 } Command;
@@ -32,7 +32,7 @@ static bool add_lines(Messages *messages, LineRun run, size_t *line) {
             start += 3;
         }
         if (!messages_add(messages, start, (size_t)(end - start), ++*line, &error)) {
-            return gc_complain("%s", error.message);
+            return complain("%s", error.message);
         }
     }
     return true;
@@ -42,7 +42,7 @@ static bool read_messages(Messages *messages) {
     const char *path = messages->path;
     int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY);
     if (descriptor < 0) {
-        return gc_complain("cannot read %s: %s", path, strerror(errno));
+        return complain("cannot read %s: %s", path, strerror(errno));
     }
     LineInput *input = line_input_open(descriptor);
     LineRun run;
@@ -55,9 +55,9 @@ static bool read_messages(Messages *messages) {
     line_input_close(input);
     close(descriptor);
     if (status == INPUT_FAILED) {
-        return gc_complain("%s:%zu: %s", path, line + 1, failure.message);
+        return complain("%s:%zu: %s", path, line + 1, failure.message);
     }
-    return status == INPUT_END && (messages->list.count || gc_complain("%s has no message", path));
+    return status == INPUT_END && (messages->list.count || complain("%s has no message", path));
 }
 
 // ---- The passes ----
@@ -79,7 +79,7 @@ static bool run_pass(Command *command, ReplayPass pass) {
         dup2(shown, STDOUT_FILENO);
         close(shown);
     }
-    return succeeded || gc_complain("%s", error.message);
+    return succeeded || complain("%s", error.message);
 }
 
 static size_t costs_size(const Command *command) {
@@ -137,7 +137,7 @@ static bool run_recorded(const Command *command, const char *messages, const cha
     }
     free(words.items);
     free(self);
-    return status == 0 || gc_complain("cannot count instructions under 'quern record': %s", text);
+    return status == 0 || complain("cannot count instructions under 'quern record': %s", text);
 }
 
 // The messages and their costs travel in files in memory.
@@ -149,7 +149,7 @@ static bool count_instructions(Command *command) {
     }
     char *messages_path = export_format("/proc/self/fd/%d", messages);
     char *costs_path = export_format("/proc/self/fd/%d", costs);
-    succeeded = (succeeded || gc_complain("cannot count instructions: %s", strerror(errno))) &&
+    succeeded = (succeeded || complain("cannot count instructions: %s", strerror(errno))) &&
                 run_recorded(command, messages_path, costs_path) &&
                 pread(costs, command->costs, costs_size(command), 0) > 0;
     free(messages_path);
@@ -210,8 +210,11 @@ static void write_row(Sheet *sheet, const Command *command, size_t index, bool i
     }
 }
 
-static void write_results(const Command *command) {
-    Page page = {command->result.content.stream, FORMAT_CSV, .width = 0};
+static bool write_results(Command *command) {
+    Page page = output_page(&command->result, FORMAT_CSV, 0);
+    if (!page.stream) {
+        return false;
+    }
     page_begin(&page);
     Sheet *sheet = sheet_new(&page, "messages");
     write_row(sheet, command, 0, true);
@@ -220,18 +223,17 @@ static void write_results(const Command *command) {
     }
     sheet_finish(sheet);
     page_end(&page);
+    return output_close(&command->result, true);
 }
 
 static bool measure(Command *command) {
     QuernError error;
-    bool succeeded = result_begin(&command->result, &command->operands) &&
-                     (touched_pages_work(&error) || gc_complain("%s", error.message)) &&
+    command->result.keeps_existing = !command->overwrite;
+    bool succeeded = output_check(&command->result, &command->operands) &&
+                     (touched_pages_work(&error) || complain("%s", error.message)) &&
                      run_pass(command, REPLAY_TIME) && run_pass(command, REPLAY_COUNTS) &&
                      (!command->instructions || count_instructions(command));
-    if (succeeded) {
-        write_results(command);
-    }
-    if (!result_end(&command->result, succeeded)) {
+    if (!succeeded || !write_results(command)) {
         return false;
     }
     size_t inexact = 0;
@@ -239,9 +241,9 @@ static bool measure(Command *command) {
         inexact += !command->costs[i].touched.repeats;
     }
     if (inexact) {
-        gc_complain("warning: for %zu of the messages, accessed_pages comes from the processor's "
-                    "accessed bits, and may be a few too high",
-                    inexact);
+        complain("warning: for %zu of the messages, accessed_pages comes from the processor's "
+                 "accessed bits, and may be a few too high",
+                 inexact);
     }
     fprintf(stderr, "%zu messages, %s collector, pages of %d bytes: %s\n",
             command->replay.messages.list.count, command->collector, getpagesize(),
@@ -280,7 +282,7 @@ static int start(int count, char **arguments, bool (*action)(Command *command)) 
     Command command = {.collector = quern_collector_name(QUERN_GC_GENERATIONAL)};
     const CommandOption table[] = {
         {"output", 'o', ARGUMENT_TEXT, &command.result.path, "FILE", "where to write the CSV"},
-        {"overwrite", 0, ARGUMENT_FLAG, &command.result.overwrite, NULL, "even if it exists"},
+        {"overwrite", 0, ARGUMENT_FLAG, &command.overwrite, NULL, "even if it exists"},
         {"force-gc", 0, ARGUMENT_FLAG, &command.replay.force_gc, NULL,
          "collect fully after each message, at its cost"},
         {"instructions", 0, ARGUMENT_FLAG, &command.instructions, NULL,

@@ -13,18 +13,18 @@ typedef struct {
 
 static int run(Reading *reading, void *data) {
     Settings *settings = data;
-    int format = reading_format(reading, DRAWING_FORMATS, settings->format);
+    int format = output_format(&reading->output, DRAWING_FORMATS, settings->format);
     if (format < 0) {
         return usage_error(&reading->syntax,
                            "'%s' does not end in .dot, .svg, .png or .pdf; give --format",
-                           reading->output);
+                           reading->output.path);
     }
-    if (!reading->output && isatty(STDOUT_FILENO)) {
+    if (!reading->output.path && isatty(STDOUT_FILENO)) {
         return usage_error(&reading->syntax, "name the picture, as in -o graph.svg");
     }
     reading->grouping = (Grouping)settings->by;
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
-    FILE *stream = profile ? reading_stream(reading) : NULL;
+    FILE *stream = profile ? output_open(&reading->output) : NULL;
     return reading_finish(reading,
                           stream && draw_call_graph(profile->analysis, &settings->options,
                                                     settings->absolute, DRAWING_FORMATS[format],

@@ -1,6 +1,7 @@
 // `quern html`
 #include "export/html.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/reading.h"
 
 #include <unistd.h>
@@ -15,7 +16,7 @@ static bool write_page(Reading *reading, HtmlOptions options, size_t *sources) {
         options.title = paths->items[0];
     }
     done = done && (!reading->operands.count || reading_load(reading, 0, reading->operands.count));
-    FILE *stream = done ? reading_stream(reading) : NULL;
+    FILE *stream = done ? output_open(&reading->output) : NULL;
     done = stream &&
            write_html(reading->profiles[0].analysis, &options, stream, sources, &reading->failure);
     timeline_free(&timeline);
@@ -23,7 +24,7 @@ static bool write_page(Reading *reading, HtmlOptions options, size_t *sources) {
 }
 
 static int run(Reading *reading, void *options) {
-    if (!reading->output && isatty(STDOUT_FILENO)) {
+    if (!reading->output.path && isatty(STDOUT_FILENO)) {
         return usage_error(&reading->syntax, "name the page, as in -o profile.html");
     }
     reading->options.detail = DETAIL_LINES;
@@ -31,10 +32,8 @@ static int run(Reading *reading, void *options) {
     size_t sources = 0;
     int status = reading_finish(reading, write_page(reading, *(HtmlOptions *)options, &sources));
     if (!status && sources) {
-        fprintf(
-            stderr,
-            "quern html: the page holds the text of %zu source file%s; --no-source leaves it out\n",
-            sources, sources == 1 ? "" : "s");
+        complain("the page holds the text of %zu source file%s; --no-source leaves it out", sources,
+                 sources == 1 ? "" : "s");
     }
     return status;
 }

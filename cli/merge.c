@@ -7,15 +7,14 @@
 
 static int run(Reading *reading, void *unused) {
     (void)unused;
-    if (!reading->output && isatty(STDOUT_FILENO)) {
+    if (!reading->output.path && isatty(STDOUT_FILENO)) {
         return usage_error(&reading->syntax, "name the result, as in -o merged.out");
     }
     reading->options.detail = DETAIL_ADDRESSES;
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
-    const char *path = reading_writes_file(reading) ? reading->output : NULL;
-    return reading_finish(reading, profile && write_merged(profile->model, path,
-                                                           path ? NULL : reading_stream(reading),
-                                                           &reading->failure));
+    FILE *stream = profile ? output_open(&reading->output) : NULL;
+    return reading_finish(reading,
+                          stream && write_merged(profile->model, stream, &reading->failure));
 }
 
 int command_merge(int count, char **arguments) {

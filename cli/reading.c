@@ -1,31 +1,14 @@
 #include "cli/reading.h"
 
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/suggest.h"
 #include "export/series.h"
 #include "export/text.h"
-#include "tracer/destination.h"
 
-#include <errno.h>
 #include <locale.h>
-#include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-// A process runs one command. Its handlers need these, and take no argument.
-static const char *command_name;
-static Destination destination = {.descriptor = -1};
-static FILE *output_stream;
-static bool progress_shown;
-
-static void clear_progress(void) {
-    if (progress_shown) {
-        fputs("\r\033[K", stderr);
-        progress_shown = false;
-    }
-}
 
 static void show_progress(const char *path, uint64_t done, uint64_t size) {
     static double due;
@@ -37,80 +20,16 @@ static void show_progress(const char *path, uint64_t done, uint64_t size) {
         return;
     }
     due = now + 0.1;
-    char *name = text_escaped(basename(path), ESCAPE_CONTROLS);
-    fprintf(stderr, "\r\033[KReading %.*s: %s", (int)text_fitting(name, 40), name,
-            format_bytes(done).text);
-    if (size) {
-        fprintf(stderr, " (%.0f%%)", 100 * cost_share(done, size));
-    }
-    free(name);
-    progress_shown = true;
+    const char *name = basename(path);
+    progress_show(size ? "Reading %.*s: %s (%.0f%%)" : "Reading %.*s: %s",
+                  (int)text_fitting(name, 40), name, format_bytes(done).text,
+                  100 * cost_share(done, size));
 }
 
-static void say(const char *kind, const char *message) {
-    clear_progress();
-    fprintf(stderr, "quern %s: %s", command_name, kind);
-    text_write(stderr, message, ESCAPE_CONTROLS);
-    fputc('\n', stderr);
-}
-
-static void discard_output(void) {
-    if (destination.descriptor >= 0) {
-        destination_discard(&destination);
-    }
-}
-
-static void run_out_of_memory(void) {
-    say("", "out of memory; the profile is too large for the memory that this process may use");
-    discard_output();
-    _exit(EXIT_BAD_INPUT);
-}
-
-static void end_by_signal(int number) {
-    discard_output();
-    raise(number);
-}
-
-int reading_failed(Reading *reading) {
-    say("", reading->failure.message);
-    return EXIT_BAD_INPUT;
-}
-
-bool reading_writes_file(const Reading *reading) {
-    return reading->output && strcmp(reading->output, "-") != 0;
-}
-
-static bool refuse_output(Reading *reading) {
-    return export_fail(&reading->failure, "cannot write %s: %s",
-                       reading_writes_file(reading) ? reading->output : "standard output",
-                       strerror(errno));
-}
-
-// Tried before reading, which may be long.
-static bool check_output(Reading *reading) {
-    if (!reading_writes_file(reading)) {
-        return true;
-    }
-    if (!destination_resolve(&destination, reading->output) ||
-        (!destination.is_stream && !destination_open(&destination))) {
-        return refuse_output(reading);
-    }
-    discard_output();
-    return true;
-}
-
-static bool spares_input(Reading *reading, const char *path) {
-    struct stat output, input;
-    bool same = !reading->rewrites && reading_writes_file(reading) &&
-                stat(reading->output, &output) == 0 && stat(path, &input) == 0 &&
-                input.st_dev == output.st_dev && input.st_ino == output.st_ino;
-    return !same || export_fail(&reading->failure, "%s is an input; it would be overwritten",
-                                reading->output);
-}
-
-static bool check_overwriting(Reading *reading, const Model *model) {
-    for (size_t i = 0; i < model->parts.count; i++) {
-        if (!spares_input(reading, model->parts.items[i].path)) {
+// The parts of a series are inputs too, though nobody named them.
+static bool spares_parts(const Reading *reading, const Model *model) {
+    for (size_t i = 0; !reading->rewrites && i < model->parts.count; i++) {
+        if (!output_spares(&reading->output, model->parts.items[i].path)) {
             return false;
         }
     }
@@ -168,17 +87,18 @@ LoadedProfile *reading_load(Reading *reading, size_t first, size_t count) {
     Model *model = profile->model =
         load_profiles(reading->operands.items + first, count, !reading->alone, &reading->options,
                       &reading->failure);
-    clear_progress();
+    progress_clear();
     if (!model) {
         return NULL;
     }
     for (size_t i = 0; i < model->notes.count; i++) {
-        say("", model->notes.items[i]);
+        complain("%s", model->notes.items[i]);
     }
     for (size_t i = 0; i < model->warnings.count; i++) {
-        say("warning: ", model->warnings.items[i]);
+        complain("warning: %s", model->warnings.items[i]);
     }
-    if (!check_overwriting(reading, model) || !choose_events(reading, profile)) {
+    *reading->failure.message = '\0';
+    if (!spares_parts(reading, model) || !choose_events(reading, profile)) {
         return NULL;
     }
     if (reading->merge_contexts) {
@@ -197,60 +117,11 @@ LoadedProfile *reading_load(Reading *reading, size_t first, size_t count) {
     return profile;
 }
 
-int reading_format(const Reading *reading, const char *const *formats, int choice) {
-    if (choice >= 0 || !reading_writes_file(reading)) {
-        return choice >= 0 ? choice : 0;
-    }
-    const char *dot = strrchr(reading->output, '.');
-    for (int i = 0; dot && formats[i]; i++) {
-        if (strcasecmp(dot + 1, formats[i]) == 0) {
-            return i;
-        }
-    }
-    return -1;
-}
-
-FILE *reading_stream(Reading *reading) {
-    if (!reading_writes_file(reading)) {
-        return output_stream = stdout;
-    }
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        if (signal(endings[i], SIG_IGN) != SIG_IGN) {
-            sysv_signal(endings[i], end_by_signal);
-        }
-    }
-    signal(SIGXFSZ, SIG_IGN);
-    if (!destination_open(&destination) ||
-        !(output_stream = fdopen(dup(destination.descriptor), "a"))) {
-        refuse_output(reading);
-    }
-    return output_stream;
-}
-
-Page reading_page(Reading *reading, SheetFormat format, size_t width) {
-    Page page = {reading_stream(reading), format, .width = width == SIZE_MAX ? 0 : width};
-    struct winsize window;
-    if (page.stream && ioctl(fileno(page.stream), TIOCGWINSZ, &window) == 0) {
-        const char *terminal = getenv("TERM"), *plain = getenv("NO_COLOR");
-        page.width = width == SIZE_MAX ? window.ws_col : width;
-        page.color = !(plain && *plain) && !(terminal && strcmp(terminal, "dumb") == 0);
-    }
-    return page;
-}
-
 int reading_finish(Reading *reading, bool succeeded) {
-    if (output_stream) {
-        bool written = fflush(output_stream) == 0 && !ferror(output_stream);
-        succeeded = succeeded && (written || refuse_output(reading));
+    if (!succeeded && *reading->failure.message) {
+        complain("%s", reading->failure.message);
     }
-    if (output_stream && output_stream != stdout) {
-        fclose(output_stream);
-        succeeded = succeeded &&
-                    (destination_commit(&destination, destination.path) || refuse_output(reading));
-    }
-    discard_output();
-    return succeeded ? 0 : reading_failed(reading);
+    return output_close(&reading->output, succeeded) ? 0 : EXIT_BAD_INPUT;
 }
 
 static bool names_class(const char *name, const void *rules) {
@@ -266,12 +137,8 @@ static int start(Reading *reading, void *settings) {
             return usage_error(&reading->syntax, "%s", reading->failure.message);
         }
     }
-    bool writable = check_output(reading);
-    for (size_t i = 0; writable && i < reading->other_inputs.count; i++) {
-        writable = spares_input(reading, reading->other_inputs.items[i]);
-    }
-    if (!writable) {
-        return reading_failed(reading);
+    if (!output_check(&reading->output, &reading->other_inputs)) {
+        return EXIT_BAD_INPUT;
     }
     setlocale(LC_CTYPE, "C.UTF-8");
     reading->options.keeps_calls_to = names_class;
@@ -291,7 +158,6 @@ int reading_main(Reading *reading, void *settings, int count, char **arguments) 
         {0},
     };
     const CommandOption shared[] = {
-
         {"merge-contexts", 0, ARGUMENT_FLAG, &reading->merge_contexts, NULL,
          "take f'2 and f'caller for f"},
         {"part", 0, ARGUMENT_RANGES, &reading->options.parts, "N[-M],...", "read only these parts"},
@@ -301,7 +167,7 @@ int reading_main(Reading *reading, void *settings, int count, char **arguments) 
          "read the named files without their numbered parts"},
         {"salvage", 0, ARGUMENT_FLAG, &reading->options.salvage, NULL,
          "read a damaged file up to the damage"},
-        {"output", 'o', ARGUMENT_TEXT, &reading->output, "FILE",
+        {"output", 'o', ARGUMENT_TEXT, &reading->output.path, "FILE",
          "write here, not to standard output"},
         {0},
     };
@@ -313,8 +179,6 @@ int reading_main(Reading *reading, void *settings, int count, char **arguments) 
         *table++ = analysing;
     }
     *table = shared;
-    command_name = reading->syntax.name;
-    export_on_exhaustion(run_out_of_memory);
     class_rules_init(&reading->rules);
 
     int status = parse_arguments(&reading->syntax, count, arguments, &reading->operands);

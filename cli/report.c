@@ -78,11 +78,11 @@ static int run(Reading *reading, void *data) {
                                                                             : DETAIL_FUNCTIONS;
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
     if (!profile) {
-        return reading_failed(reading);
+        return reading_finish(reading, false);
     }
     options->events = profile->events;
-    int format = reading_format(reading, SHEET_FORMATS, settings->format);
-    Page page = reading_page(reading, format < 0 ? FORMAT_TEXT : format, settings->width);
+    int format = output_format(&reading->output, SHEET_FORMATS, settings->format);
+    Page page = output_page(&reading->output, format < 0 ? FORMAT_TEXT : format, settings->width);
     return reading_finish(reading,
                           page.stream && write_report(&(Report){profile->analysis, options, &page},
                                                       &reading->failure));

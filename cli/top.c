@@ -1,6 +1,7 @@
 // `quern top PID`
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "tracer/live/screen.h"
 
 #include <unistd.h>
@@ -19,7 +20,7 @@ static int watch(const char *process, LiveView view, bool once) {
         live_page_close(&page);
     }
     if (!shown) {
-        fprintf(stderr, "quern top: %s\n", error.message);
+        complain("%s", error.message);
     }
     return shown ? 0 : EXIT_BAD_INPUT;
 }

@@ -1,16 +1,17 @@
 #include "export/merge.h"
 
-#include "tracer/output.h"
+#include "tracer/writer.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 typedef struct {
     const Model *model;
-    IdList events; // those that are counted; the rest are written as their formulas
-    FlatProfile *profile;
+    IdList events;        // those that are counted; the rest are written as their formulas
+    FlatProfile *profile; // holds only the names: rows go straight to the writer
     FlatFunction **functions;
     FlatPosition *entries; // by function: its first position, which calls to it name
+    const char *latest_file;
+    FlatName *latest_name;
 } Merger;
 
 static bool fits(const ModelEvent *event, Cost cost) {
@@ -38,9 +39,13 @@ static bool check_ranges(const Merger *merger, Failure *failure) {
     return true;
 }
 
-static FlatPosition position_in(const Merger *merger, const char *file, uint64_t address,
-                                uint32_t line) {
-    return (FlatPosition){flat_profile_file(merger->profile, file), address, line};
+// Neighbouring sites nearly always share their file.
+static FlatPosition position_in(Merger *merger, const char *file, uint64_t address, uint32_t line) {
+    if (file != merger->latest_file) {
+        merger->latest_file = file;
+        merger->latest_name = flat_profile_file(merger->profile, file);
+    }
+    return (FlatPosition){merger->latest_name, address, line};
 }
 
 static void add_functions(Merger *merger) {
@@ -60,34 +65,50 @@ static void add_functions(Merger *merger) {
     }
 }
 
-static void add_site(const Merger *merger, Id id) {
+static void write_site(Merger *merger, PartWriter *writer, FlatRow *row, Id id) {
+    static const FlatRowKind kinds[] = {[SITE_COST] = FLAT_COST,
+                                        [SITE_CALL] = FLAT_CALL,
+                                        [SITE_JUMP] = FLAT_JUMP,
+                                        [SITE_BRANCH] = FLAT_BRANCH};
     const Model *model = merger->model;
     const ModelSite *site = &model->sites.items[id];
-    FlatProfile *profile = merger->profile;
-    FlatFunction *function = merger->functions[site->function];
-    FlatPosition position = {NULL, site->address, site->line};
-    if (site->file != model->functions.items[site->function].file) {
-        position.file = flat_profile_file(profile, site->file);
-    }
-    FlatRow *row;
-    if (site->kind == SITE_COST) {
-        row = flat_profile_cost(profile, function, position);
+    const ModelJump *jump = model_jump(model, site);
+    row->kind = kinds[site->kind];
+    row->function = merger->functions[site->function];
+    row->position = position_in(merger, site->file, site->address, site->line);
+    FlatTarget target = {row->function, .count = site->count};
+    if (jump) {
+        target.position = position_in(merger, jump->file, jump->address, jump->line);
+        target.executed = jump->executed;
     } else if (site->kind == SITE_CALL) {
-        row = flat_profile_edge(profile, FLAT_CALL, function, position,
-                                merger->functions[site->target], merger->entries[site->target]);
-    } else {
-        row = flat_profile_edge(
-            profile, site->kind == SITE_JUMP ? FLAT_JUMP : FLAT_BRANCH, function, position,
-            function, position_in(merger, site->target_file, site->target, site->target_line));
+        target.function = merger->functions[site->target];
+        target.position = merger->entries[site->target];
     }
-    uint64_t *costs = flat_profile_open(profile, row);
+    row->target = site->kind == SITE_COST ? NULL : &target;
     for (size_t i = 0; i < merger->events.count; i++) {
-        costs[i] += (uint64_t)model->events.items[merger->events.items[i]].costs[ROWS_SITE][id];
+        row->costs[i] = (uint64_t)model->events.items[merger->events.items[i]].costs[ROWS_SITE][id];
     }
-    if (row->target) {
-        row->target->count += site->count;
-        row->target->executed += site->executed;
+    callgrind_write_row(writer, row);
+    row->target = NULL;
+}
+
+// Function by function, each one's sites in the order in which they were read.
+static void write_sites(Merger *merger, PartWriter *writer) {
+    const Model *model = merger->model;
+    Id *first = export_no_ids(model->functions.count), *next = export_no_ids(model->sites.count);
+    for (size_t id = model->sites.count; id--;) {
+        next[id] = first[model->sites.items[id].function];
+        first[model->sites.items[id].function] = id;
     }
+    FlatRow *row = export_zeroed(1, sizeof *row + merger->events.count * sizeof *row->costs);
+    for (Id function = 0; function < model->functions.count && !writer->failed; function++) {
+        for (Id id = first[function]; id != NO_ID; id = next[id]) {
+            write_site(merger, writer, row, id);
+        }
+    }
+    free(row);
+    free(first);
+    free(next);
 }
 
 static const char *text_or_null(const char *text) {
@@ -107,7 +128,7 @@ static bool write_to_stream(void *stream, const char *bytes, size_t size) {
     return fwrite(bytes, 1, size, stream) == size;
 }
 
-static bool write_part(const Merger *merger, const char *path, FILE *stream, Failure *failure) {
+static void write_part(Merger *merger, FILE *stream) {
     const Model *model = merger->model;
     PartFormula formulas[MAX_EVENTS];
     bool signed_events[MAX_EVENTS];
@@ -122,7 +143,9 @@ static bool write_part(const Merger *merger, const char *path, FILE *stream, Fai
                          .formulas = formulas,
                          .signed_events = signed_events};
     for (size_t i = 0; i < merger->events.count; i++) {
-        signed_events[i] = model->events.items[merger->events.items[i]].has_negative;
+        const ModelEvent *event = &model->events.items[merger->events.items[i]];
+        signed_events[i] = event->has_negative;
+        merger->profile->totals[i] = (uint64_t)event->total;
     }
     if (model->sample_period) {
         descriptions[header.description_count++] = period;
@@ -137,16 +160,12 @@ static bool write_part(const Merger *merger, const char *path, FILE *stream, Fai
                 (PartFormula){event->name, event->formula, text_or_null(event->description)};
         }
     }
-    if (!path) {
-        return callgrind_write_part(merger->profile, &header, write_to_stream, stream) ||
-               export_fail(failure, "cannot write the profile: %s", strerror(errno));
-    }
-    QuernError error;
-    return trace_output_write_file(path, merger->profile, &header, &error) ||
-           export_fail(failure, "%s", error.message);
+    PartWriter writer = callgrind_begin_part(merger->profile, &header, write_to_stream, stream);
+    write_sites(merger, &writer);
+    callgrind_end_part(&writer);
 }
 
-bool write_merged(const Model *model, const char *path, FILE *stream, Failure *failure) {
+bool write_merged(const Model *model, FILE *stream, Failure *failure) {
     Merger merger = {.model = model};
     QuernEventName names[MAX_EVENTS];
     for (Id id = 0; id < model->events.count; id++) {
@@ -160,10 +179,7 @@ bool write_merged(const Model *model, const char *path, FILE *stream, Failure *f
     if (done) {
         merger.profile = flat_profile_new(names, merger.events.count, model->has_addresses);
         add_functions(&merger);
-        for (Id id = 0; id < model->sites.count; id++) {
-            add_site(&merger, id);
-        }
-        done = write_part(&merger, path, stream, failure);
+        write_part(&merger, stream);
         flat_profile_free(merger.profile);
     }
     free(merger.events.items);

@@ -5,6 +5,5 @@
 
 #include <stdio.h>
 
-// The model must have been read at DETAIL_ADDRESSES. It goes to `stream` if `path` is NULL.
-// A path that ends in ".gz" compresses.
-bool write_merged(const Model *model, const char *path, FILE *stream, Failure *failure);
+// The model must have been read at DETAIL_ADDRESSES. A failure to write stays in the stream.
+bool write_merged(const Model *model, FILE *stream, Failure *failure);

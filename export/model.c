@@ -12,11 +12,12 @@ Model *model_new(void) {
 void model_seal(Model *model) {
     lookup_clear(&model->function_lookup);
     lookup_clear(&model->edge_lookup);
-    for (size_t i = 0; i < model->site_lookups.count; i++) {
-        lookup_clear(&model->site_lookups.items[i]);
+    for (size_t i = 0; i < model->site_indexes.count; i++) {
+        lookup_clear(&model->site_indexes.items[i].lookup);
     }
-    free(model->site_lookups.items);
-    memset(&model->site_lookups, 0, sizeof model->site_lookups);
+    free(model->site_indexes.items);
+    memset(&model->site_indexes, 0, sizeof model->site_indexes);
+    model->latest_sited = 0;
 }
 
 static void free_rows(Model *model) {
@@ -30,6 +31,7 @@ static void free_rows(Model *model) {
     free(model->edges.items);
     free(model->calls.items);
     free(model->sites.items);
+    free(model->jumps.items);
     free(model->parts.items);
     free(model->slices.items);
     model_seal(model);
@@ -212,25 +214,62 @@ static void add_saturating(uint64_t *sum, uint64_t more) {
     }
 }
 
-Id model_site(Model *model, ModelSite site) {
-    while (model->site_lookups.count <= site.function) {
-        VECTOR_PUSH(model->site_lookups, (Lookup){0});
+const ModelJump *model_jump(const Model *model, const ModelSite *site) {
+    return site->kind >= SITE_JUMP ? &model->jumps.items[site->target] : NULL;
+}
+
+static uint64_t hash_site(const ModelSite *site, const ModelJump *jump) {
+    uint64_t place = (uint64_t)site->line << 2 | site->kind;
+    uint64_t target = jump ? jump->address ^ (uint64_t)jump->line << 40 : site->target;
+    return lookup_mix(lookup_mix(place, site->address), lookup_mix((uintptr_t)site->file, target));
+}
+
+static SiteIndex *site_index(Model *model, Id function) {
+    while (model->site_indexes.count <= function) {
+        VECTOR_PUSH(model->site_indexes, (SiteIndex){0});
     }
-    Lookup *lookup = &model->site_lookups.items[site.function];
-    uint64_t place = (uint64_t)site.line << 2 | site.kind;
-    uint64_t hash = lookup_mix(lookup_mix(place, site.address),
-                               lookup_mix((uintptr_t)site.file + site.target_line, site.target));
+    SiteIndex *index = &model->site_indexes.items[function];
+    SiteIndex *latest = &model->site_indexes.items[model->latest_sited];
+    if (index == latest) {
+        return index;
+    }
+    if (!latest->came_back && latest->lookup.count) {
+        latest->end = model->sites.count;
+        lookup_clear(&latest->lookup);
+    }
+    model->latest_sited = function;
+    if (!index->end) {
+        index->first = model->sites.count;
+    } else if (!index->came_back) {
+        index->came_back = true;
+        for (Id id = index->first; id < index->end; id++) {
+            const ModelSite *site = &model->sites.items[id];
+            lookup_insert(&index->lookup, hash_site(site, model_jump(model, site)), id);
+        }
+    }
+    return index;
+}
+
+static bool same_jump(const ModelJump *a, const ModelJump *b) {
+    return a->address == b->address && a->line == b->line && a->file == b->file;
+}
+
+Id model_site(Model *model, ModelSite site, const ModelJump *jump) {
+    Lookup *lookup = &site_index(model, site.function)->lookup;
+    uint64_t hash = hash_site(&site, jump);
     for (Probe probe = lookup_probe(lookup, hash); lookup_next(&probe);) {
         ModelSite *known = &model->sites.items[probe.id];
         if (known->line == site.line && known->kind == site.kind &&
             known->address == site.address && known->file == site.file &&
-            known->target == site.target && known->target_line == site.target_line &&
-            known->target_file == site.target_file) {
+            (jump ? same_jump(model_jump(model, known), jump) : known->target == site.target)) {
             add_saturating(&known->count, site.count);
-            add_saturating(&known->executed, site.executed);
+            if (jump) {
+                add_saturating(&model->jumps.items[known->target].executed, jump->executed);
+            }
             return probe.id;
         }
     }
+    site.target = jump ? VECTOR_PUSH(model->jumps, *jump) : site.target;
     lookup_insert(lookup, hash, model->sites.count);
     return add_costs(model, ROWS_SITE, VECTOR_PUSH(model->sites, site));
 }
@@ -259,6 +298,7 @@ static Model take_rows(Model *model) {
     memset(&model->edges, 0, sizeof model->edges);
     memset(&model->calls, 0, sizeof model->calls);
     memset(&model->sites, 0, sizeof model->sites);
+    memset(&model->jumps, 0, sizeof model->jumps);
     memset(&model->parts, 0, sizeof model->parts);
     memset(&model->slices, 0, sizeof model->slices);
     memset(model->column_capacity, 0, sizeof model->column_capacity);
@@ -301,7 +341,8 @@ Id *model_regroup(Model *model, const ModelFunction *identities) {
             }
         }
         if (site.function != NO_ID) {
-            carry_costs(model, &old, ROWS_SITE, model_site(model, site), row);
+            Id merged = model_site(model, site, model_jump(&old, &site));
+            carry_costs(model, &old, ROWS_SITE, merged, row);
         }
     }
     for (Id row = 0; row < old.parts.count; row++) {

@@ -36,15 +36,19 @@ typedef enum { SITE_COST, SITE_CALL, SITE_JUMP, SITE_BRANCH } SiteKind;
 typedef struct {
     const char *file;
     uint64_t address;
-    uint64_t target; // the function that is called, or the address jumped to
-    uint64_t count;  // calls made, or jumps taken; saturates
+    uint64_t count; // calls made, or jumps taken; saturates
     Id function;
+    Id target; // the function that is called, or a row of the model's jumps
     uint32_t line : 30, kind : 2;
-    // Jumps only.
-    const char *target_file;
-    uint64_t executed; // of a branch: taken or not; saturates
-    uint32_t target_line;
 } ModelSite;
+
+// What only a jump has. Most sites are no jumps, and a large profile has millions.
+typedef struct {
+    const char *file;
+    uint64_t address;
+    uint64_t executed; // of a branch: taken or not; saturates
+    uint32_t line;
+} ModelJump;
 
 enum { MAX_LINE_NUMBER = (1 << 30) - 1 };
 
@@ -68,6 +72,14 @@ typedef struct {
     bool has_edge_out;
 } ModelCalls;
 
+// Finds a function's sites. Most files give them all in one stretch, and then the look-up is needed
+// only until that ends. It is made again, and kept, if the function comes back.
+typedef struct {
+    Lookup lookup;
+    Id first, end; // the first stretch
+    bool came_back;
+} SiteIndex;
+
 // The "desc:" line by which a merged profile owns up to an input that was cut short.
 #define INCOMPLETE_DESCRIPTION "Incomplete: made from a profile that was cut short"
 
@@ -76,6 +88,7 @@ typedef struct {
     VECTOR(ModelFunction) functions;
     VECTOR(ModelEdge) edges;
     VECTOR(ModelSite) sites;
+    VECTOR(ModelJump) jumps;
     VECTOR(ModelPart) parts;
     VECTOR(ModelSlice) slices;
     VECTOR(EventDefinition) definitions;
@@ -86,8 +99,8 @@ typedef struct {
 
     size_t column_capacity[ROWS_KINDS];
     Lookup function_lookup, edge_lookup, text_lookup;
-    // One for each function: a file lists its sites together, and a small index stays in the cache.
-    VECTOR(Lookup) site_lookups;
+    VECTOR(SiteIndex) site_indexes; // by function
+    Id latest_sited;                // the function whose index was used last
     // Most files list all of a function's calls together. While they do, the callee's latest edge
     // tells whether an edge is new, and no hash look-up is needed.
     VECTOR(ModelCalls) calls;              // by function
@@ -109,6 +122,8 @@ void model_remark(Model *model, TextList *list, const char *format, ...)
 // The command that was profiled, or else the file's name.
 const char *model_title(const Model *model);
 size_t model_row_count(const Model *model, RowKind kind);
+// NULL unless the site is a jump or a branch.
+const ModelJump *model_jump(const Model *model, const ModelSite *site);
 // NO_ID if there is none.
 Id model_find_event(const Model *model, const char *name);
 // Whether the event counts nanoseconds.
@@ -121,7 +136,8 @@ uint64_t model_sample_cost(const Model *model, const ModelEvent *event);
 Id model_event(Model *model, const char *name); // NO_ID past MAX_EVENTS
 Id model_function(Model *model, ModelFunction function);
 Id model_edge(Model *model, Id caller, Id callee);
-Id model_site(Model *model, ModelSite site); // adds the counts to the row's
+// Adds the counts to the row's. `jump` is NULL unless the site is one, and then gives its target.
+Id model_site(Model *model, ModelSite site, const ModelJump *jump);
 
 Id model_add_part(Model *model, ModelPart part);
 Id model_add_slice(Model *model, ModelSlice slice);

@@ -214,7 +214,7 @@ static Id add_site(Reader *reader, ModelSite site) {
     if (reader->detail == DETAIL_ADDRESSES) {
         site.address = reader->positions[reader->address_column];
     }
-    return model_site(reader->model, site);
+    return model_site(reader->model, site, site.kind >= SITE_JUMP ? &reader->jump_target : NULL);
 }
 
 static bool keeps_calls_to(Reader *reader, Id callee) {
@@ -361,8 +361,8 @@ static const char *read_calls(Reader *reader, const char *at) {
 
 // The specification has "jcnd=EXECUTED TAKEN"; Callgrind writes "jcnd=TAKEN/EXECUTED".
 static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
-    ModelSite jump = {.kind = kind,
-                      .target_file = reader->jump_file ? reader->jump_file : reader->file};
+    ModelSite jump = {.kind = kind};
+    ModelJump to = {.file = reader->jump_file ? reader->jump_file : reader->file};
     reader->jump_file = NULL;
     if (!(at = read_number(reader, skip_blanks(at), &jump.count, '/'))) {
         return NULL;
@@ -372,19 +372,18 @@ static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
     }
     if (kind == SITE_BRANCH) {
         bool slash = *at == '/';
-        jump.executed = jump.count;
-        at = read_number(reader, skip_blanks(at + slash), slash ? &jump.executed : &jump.count,
-                         '\n');
+        to.executed = jump.count;
+        at = read_number(reader, skip_blanks(at + slash), slash ? &to.executed : &jump.count, '\n');
     }
     uint64_t target[MAX_POSITIONS + 1];
     memcpy(target, reader->positions, sizeof target);
     if (!at || !(at = read_positions(reader, skip_blanks(at), target))) {
         return NULL;
     }
-    jump.target = target[reader->address_column];
-    jump.target_line =
-        target[reader->line_column] <= MAX_LINE_NUMBER ? target[reader->line_column] : 0;
+    to.address = target[reader->address_column];
+    to.line = target[reader->line_column] <= MAX_LINE_NUMBER ? target[reader->line_column] : 0;
     reader->jump = jump;
+    reader->jump_target = to;
     reader->jump_pending = true;
     return line_end(at);
 }

@@ -61,6 +61,7 @@ typedef struct {
     uint64_t call_line, call_count; // call_line is nonzero between "calls=" and its costs
     bool jump_pending;
     ModelSite jump;
+    ModelJump jump_target;
     Cost self_costs[MAX_EVENTS]; // of `function`, not yet in the model
     IdList last_slice;           // by function
     VECTOR(bool) keeps_calls;    // by function

@@ -91,7 +91,7 @@ static void write_transfer(const CodeListing *listing, Id id) {
     const ModelSite *site = &model->sites.items[id];
     char *target = site->kind == SITE_CALL
                        ? export_format("%s", model->functions.items[site->target].name)
-                       : export_format("0x%" PRIx64, site->target);
+                       : export_format("0x%" PRIx64, model_jump(model, site)->address);
     char *brief = name_shortened(target, 60);
     char *text = export_format("  %s %s (%s×)", site->kind == SITE_CALL ? "→" : "↳ taken to", brief,
                                format_grouped(site->count).text);

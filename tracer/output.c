@@ -219,11 +219,3 @@ void trace_output_abandon(TraceOutput *output) {
     }
     tracer_unmap(output, sizeof *output);
 }
-
-bool trace_output_write_file(const char *path, FlatProfile *profile, const PartHeader *header,
-                             QuernError *error) {
-    Destination destination;
-    return (destination_resolve(&destination, path) &&
-            write_whole(&destination, destination.path, profile, header)) ||
-           tracer_fail_system(error, "write", path);
-}

@@ -39,7 +39,3 @@ int trace_output_move_descriptor(TraceOutput *output, int lowest);
 bool trace_output_close(TraceOutput *output, QuernError *error);
 // Frees the output and leaves its files alone: for the child after a fork().
 void trace_output_abandon(TraceOutput *output);
-
-// Writes one part as the file `path`, taken literally, and touches no other file.
-bool trace_output_write_file(const char *path, FlatProfile *profile, const PartHeader *header,
-                             QuernError *error);

@@ -32,6 +32,7 @@ void flat_profile_free(FlatProfile *profile) {
     tracer_table_free(&profile->functions);
     tracer_table_free(&profile->rows);
     tracer_buffer_free(&profile->scratch);
+    tracer_buffer_free(&profile->unwritten);
     tracer_arena_free(&profile->arena);
 }
 

@@ -68,6 +68,7 @@ typedef struct {
     TracerArena arena;
     TracerTable objects, files, functions, rows;
     TracerBuffer scratch;
+    TracerBuffer unwritten; // The writer's.
 } FlatProfile;
 
 FlatProfile *flat_profile_new(const QuernEventName *events, size_t event_count, bool has_addresses);

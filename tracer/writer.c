@@ -9,19 +9,7 @@
 
 enum { FLUSH_SIZE = 60 * 1024, NUMBER_SIZE = 24 };
 
-typedef struct {
-    FlatProfile *profile;
-    const PartHeader *header;
-    TracerBuffer *text;
-    PartSink *sink;
-    void *sink_data;
-    bool failed;
-    // What a reader takes as current.
-    const FlatName *object, *function_file, *file;
-    uint64_t address;
-} Writer;
-
-static void flush(Writer *writer) {
+static void flush(PartWriter *writer) {
     writer->failed =
         writer->failed || !writer->sink(writer->sink_data, writer->text->data, writer->text->size);
     writer->text->size = 0;
@@ -51,23 +39,23 @@ static char *format_hexadecimal(char *out, uint64_t value) {
     return out;
 }
 
-static void advance_to(Writer *writer, const char *end) {
+static void advance_to(PartWriter *writer, const char *end) {
     writer->text->size = end - writer->text->data;
 }
 
-static inline void put_bytes(Writer *writer, const char *bytes, size_t size) {
+static inline void put_bytes(PartWriter *writer, const char *bytes, size_t size) {
     memcpy(tracer_buffer_push(writer->text, size), bytes, size);
 }
 
-static inline void put(Writer *writer, const char *text) {
+static inline void put(PartWriter *writer, const char *text) {
     put_bytes(writer, text, strlen(text));
 }
 
-static void put_number(Writer *writer, uint64_t value) {
+static void put_number(PartWriter *writer, uint64_t value) {
     advance_to(writer, format_decimal(tracer_buffer_reserve(writer->text, NUMBER_SIZE), value));
 }
 
-static inline void put_name(Writer *writer, const char *key, FlatName *name) {
+static inline void put_name(PartWriter *writer, const char *key, FlatName *name) {
     put(writer, key);
     bool looks_like_id = name->text[0] == '(' && isdigit((unsigned char)name->text[1]);
     if (name->length == 0 || (writer->header->plain_names && !looks_like_id)) {
@@ -86,7 +74,7 @@ static inline void put_name(Writer *writer, const char *key, FlatName *name) {
 }
 
 // An address near the last cost line's is written as the distance from it.
-static void put_position(Writer *writer, FlatPosition position) {
+static void put_position(PartWriter *writer, FlatPosition position) {
     char *out = tracer_buffer_reserve(writer->text, 2 * NUMBER_SIZE);
     if (writer->profile->has_addresses) {
         int64_t distance = (int64_t)(position.address - writer->address);
@@ -104,7 +92,7 @@ static void put_position(Writer *writer, FlatPosition position) {
     advance_to(writer, format_decimal(out, position.line));
 }
 
-static void put_costs(Writer *writer, const uint64_t *costs, size_t count) {
+static void put_costs(PartWriter *writer, const uint64_t *costs, size_t count) {
     const bool *is_signed = writer->header->signed_events;
     char *out = tracer_buffer_reserve(writer->text, (count + 1) * NUMBER_SIZE);
     for (size_t event = 0; event < count; event++) {
@@ -117,7 +105,7 @@ static void put_costs(Writer *writer, const uint64_t *costs, size_t count) {
     advance_to(writer, out);
 }
 
-static void put_call(Writer *writer, const FlatTarget *target) {
+static void put_call(PartWriter *writer, const FlatTarget *target) {
     FlatFunction *callee = target->function;
     if (callee->object != writer->object) {
         put_name(writer, "cob=", callee->object);
@@ -131,7 +119,7 @@ static void put_call(Writer *writer, const FlatTarget *target) {
     put_number(writer, target->count);
 }
 
-static void put_jump(Writer *writer, const FlatRow *row) {
+static void put_jump(PartWriter *writer, const FlatRow *row) {
     const FlatTarget *target = row->target;
     if (target->position.file != writer->file) {
         put_name(writer, "jfi=", target->position.file);
@@ -154,7 +142,7 @@ static void put_jump(Writer *writer, const FlatRow *row) {
     }
 }
 
-static void begin_function(Writer *writer, FlatFunction *function) {
+static void begin_function(PartWriter *writer, FlatFunction *function) {
     put(writer, "\n");
     if (writer->object ? function->object != writer->object
                        : function->object->length || writer->header->continues_file) {
@@ -164,12 +152,13 @@ static void begin_function(Writer *writer, FlatFunction *function) {
         put_name(writer, "fl=", function->file);
     }
     put_name(writer, "fn=", &function->name);
+    writer->function = function;
     writer->object = function->object;
     writer->function_file = writer->file = function->file;
     writer->address = 0;
 }
 
-static void put_row(Writer *writer, const FlatRow *row, size_t cost_count) {
+static void put_row(PartWriter *writer, const FlatRow *row, size_t cost_count) {
     if (row->position.file != writer->file) {
         put_name(writer,
                  row->position.file == writer->function_file ? "fe=" : "fi=", row->position.file);
@@ -190,35 +179,31 @@ static void put_row(Writer *writer, const FlatRow *row, size_t cost_count) {
     put_costs(writer, row->costs, cost_count || row->kind != FLAT_CALL ? cost_count : 1);
 }
 
-static void put_function(Writer *writer, FlatFunction *function) {
-    bool begun = false;
-    for (const FlatRow *row = function->first_open; row; row = row->next_open) {
-        size_t cost_count = writer->profile->event_count;
-        while (cost_count && !row->costs[cost_count - 1]) {
-            cost_count--;
-        }
-        if (!cost_count && !(row->target && (row->target->count || row->target->executed))) {
-            continue;
-        }
-        if (!begun) {
-            begin_function(writer, function);
-            begun = true;
-        }
-        put_row(writer, row, cost_count);
-        if (writer->text->size >= FLUSH_SIZE) {
-            flush(writer);
-        }
+void callgrind_write_row(PartWriter *writer, const FlatRow *row) {
+    size_t cost_count = writer->profile->event_count;
+    while (cost_count && !row->costs[cost_count - 1]) {
+        cost_count--;
+    }
+    if (!cost_count && !(row->target && (row->target->count || row->target->executed))) {
+        return;
+    }
+    if (row->function != writer->function) {
+        begin_function(writer, row->function);
+    }
+    put_row(writer, row, cost_count);
+    if (writer->text->size >= FLUSH_SIZE) {
+        flush(writer);
     }
 }
 
-static void put_text_field(Writer *writer, const char *key, const char *text) {
+static void put_text_field(PartWriter *writer, const char *key, const char *text) {
     if (text) {
         put(writer, key);
         tracer_escape(writer->text, text);
     }
 }
 
-static void put_number_line(Writer *writer, const char *key, uint64_t value) {
+static void put_number_line(PartWriter *writer, const char *key, uint64_t value) {
     if (value) {
         put(writer, key);
         put_number(writer, value);
@@ -226,7 +211,7 @@ static void put_number_line(Writer *writer, const char *key, uint64_t value) {
     }
 }
 
-static void put_event(Writer *writer, PartFormula event) {
+static void put_event(PartWriter *writer, PartFormula event) {
     if (event.formula || event.description) {
         put_text_field(writer, "event: ", event.name);
         put_text_field(writer, " = ", event.formula);
@@ -235,7 +220,7 @@ static void put_event(Writer *writer, PartFormula event) {
     }
 }
 
-static void put_preamble(Writer *writer) {
+static void put_preamble(PartWriter *writer) {
     put(writer, "# callgrind format\nversion: 1\ncreator: quern-" QUERN_VERSION "\n");
     put_number_line(writer, "pid: ", writer->header->pid);
     if (writer->header->command) {
@@ -244,7 +229,7 @@ static void put_preamble(Writer *writer) {
     }
 }
 
-static void put_header(Writer *writer) {
+static void put_header(PartWriter *writer) {
     const PartHeader *header = writer->header;
     const FlatProfile *profile = writer->profile;
     put_number_line(writer, "part: ", header->part);
@@ -281,18 +266,15 @@ static void put_header(Writer *writer) {
     put(writer, "\n");
 }
 
-bool callgrind_write_part(FlatProfile *profile, const PartHeader *header, PartSink *sink,
-                          void *data) {
-    Writer writer = {.profile = profile,
-                     .header = header,
-                     .text = &profile->scratch,
-                     .sink = sink,
-                     .sink_data = data};
+PartWriter callgrind_begin_part(FlatProfile *profile, const PartHeader *header, PartSink *sink,
+                                void *data) {
+    PartWriter writer = {.profile = profile,
+                         .header = header,
+                         .text = &profile->unwritten,
+                         .sink = sink,
+                         .sink_data = data};
     profile->write_count++;
-    profile->scratch.size = 0;
-    memset(profile->totals, 0, profile->event_count * sizeof *profile->totals);
-    flat_profile_add_totals(profile, profile->totals);
-
+    profile->unwritten.size = 0;
     if (header->continues_file) {
         put(&writer, "\n");
     } else {
@@ -301,12 +283,26 @@ bool callgrind_write_part(FlatProfile *profile, const PartHeader *header, PartSi
     put_header(&writer);
     put(&writer, "summary:");
     put_costs(&writer, profile->totals, profile->event_count);
-    for (FlatFunction *function = profile->first_open; function && !writer.failed;
+    return writer;
+}
+
+bool callgrind_end_part(PartWriter *writer) {
+    put(writer, "\ntotals:");
+    put_costs(writer, writer->profile->totals, writer->profile->event_count);
+    flush(writer);
+    return !writer->failed;
+}
+
+bool callgrind_write_part(FlatProfile *profile, const PartHeader *header, PartSink *sink,
+                          void *data) {
+    memset(profile->totals, 0, profile->event_count * sizeof *profile->totals);
+    flat_profile_add_totals(profile, profile->totals);
+    PartWriter writer = callgrind_begin_part(profile, header, sink, data);
+    for (const FlatFunction *function = profile->first_open; function && !writer.failed;
          function = function->next_open) {
-        put_function(&writer, function);
+        for (const FlatRow *row = function->first_open; row; row = row->next_open) {
+            callgrind_write_row(&writer, row);
+        }
     }
-    put(&writer, "\ntotals:");
-    put_costs(&writer, profile->totals, profile->event_count);
-    flush(&writer);
-    return !writer.failed;
+    return callgrind_end_part(&writer);
 }

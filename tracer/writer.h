@@ -36,3 +36,24 @@ typedef bool PartSink(void *data, const char *bytes, size_t size);
 // Writes one part and leaves the profile's costs as they are. False if the sink failed.
 bool callgrind_write_part(FlatProfile *profile, const PartHeader *header, PartSink *sink,
                           void *data);
+
+// The same in steps, for a producer that keeps its rows elsewhere. It sets the profile's totals
+// first, and gives the rows of each function together.
+typedef struct {
+    FlatProfile *profile;
+    const PartHeader *header;
+    TracerBuffer *text;
+    PartSink *sink;
+    void *sink_data;
+    bool failed;
+    // What a reader takes as current.
+    const FlatFunction *function;
+    const FlatName *object, *function_file, *file;
+    uint64_t address;
+} PartWriter;
+
+PartWriter callgrind_begin_part(FlatProfile *profile, const PartHeader *header, PartSink *sink,
+                                void *data);
+// The row's positions name their files. One that holds only zeros is left out.
+void callgrind_write_row(PartWriter *writer, const FlatRow *row);
+bool callgrind_end_part(PartWriter *writer);

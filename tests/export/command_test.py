@@ -1,6 +1,7 @@
 """What all reading commands share: options, output files and the terminal."""
 
 import fcntl
+import gzip
 import os
 import pty
 import resource
@@ -52,6 +53,12 @@ class Commands(CommandTest):
             self.assertEqual((list(self.folder.iterdir()), path.read_text()), ([path], "precious"))
             path.unlink()
             self.assertIn("cannot write", self.refusal(command, *operands(command), "-o", f"absent/{name}"))
+
+    def test_a_name_that_ends_in_gz_compresses(self):
+        for command, name in COMMANDS.items():
+            for output in (name, name + ".gz"):
+                self.quern(command, *operands(command), "-o", output)
+            self.assertEqual(gzip.decompress((self.folder / (name + ".gz")).read_bytes()), (self.folder / name).read_bytes())
 
     def test_a_full_disk_on_standard_output(self):
         with open("/dev/full", "wb") as full:

@@ -45,7 +45,7 @@ static void check_merge(const Model *model) {
     size_t size;
     Failure failure;
     FILE *stream = open_memstream(&text, &size);
-    bool written = write_merged(model, NULL, stream, &failure);
+    bool written = write_merged(model, stream, &failure);
     fclose(stream);
     if (written) {
         Model *again = read_bytes(text, size, &(ReadOptions){0});

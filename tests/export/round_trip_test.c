@@ -1,4 +1,6 @@
 // Random profiles go through the writer and the reader, and every cost must come back in its place.
+// So must it after a merge.
+#include "export/merge.h"
 #include "export/reader.h"
 #include "tracer/writer.h"
 
@@ -23,6 +25,7 @@ static const QuernEventName events[MOST_EVENTS] = {
 typedef struct {
     ModelFunction function, callee;
     ModelSite site;
+    ModelJump jump;
     Cost costs[MOST_EVENTS];
 } Expectation;
 
@@ -66,14 +69,14 @@ static void add_row(Trial *trial) {
         flat = flat_profile_edge(profile, FLAT_CALL, function, position,
                                  flat_function(trial, row.callee), (FlatPosition){0});
     } else {
-        site->target_file = PICK(trial, files);
-        site->target = profile->has_addresses ? site->address + draw(trial, 2000) : 0;
-        site->target_line = draw(trial, 30);
-        site->executed = site->kind == SITE_BRANCH ? draw_cost(trial) : 0;
+        row.jump.file = PICK(trial, files);
+        row.jump.address = profile->has_addresses ? site->address + draw(trial, 2000) : 0;
+        row.jump.line = draw(trial, 30);
+        row.jump.executed = site->kind == SITE_BRANCH ? draw_cost(trial) : 0;
         flat = flat_profile_edge(profile, site->kind == SITE_JUMP ? FLAT_JUMP : FLAT_BRANCH,
                                  function, position, function,
-                                 (FlatPosition){flat_profile_file(profile, site->target_file),
-                                                site->target, site->target_line});
+                                 (FlatPosition){flat_profile_file(profile, row.jump.file),
+                                                row.jump.address, row.jump.line});
     }
     uint64_t *costs = flat_profile_open(profile, flat);
     for (size_t i = 0; site->kind <= SITE_CALL && i < profile->event_count; i++) {
@@ -83,7 +86,7 @@ static void add_row(Trial *trial) {
     }
     if (flat->target) {
         flat->target->count += site->count = 1 + draw_cost(trial);
-        flat->target->executed += site->executed;
+        flat->target->executed += row.jump.executed;
     }
     VECTOR_PUSH(trial->expected, row);
 }
@@ -103,18 +106,21 @@ static void subtract(Model *model, const Expectation *row, bool with_sites) {
     ModelSite site = row->site;
     site.function = find_function(model, row->function);
     site.file = model_text(model, site.file);
-    site.target_file = site.target_file ? model_text(model, site.target_file) : NULL;
-    site.count = site.executed = 0;
+    ModelJump jump = row->jump;
+    jump.file = jump.file ? model_text(model, jump.file) : NULL;
+    site.count = jump.executed = 0;
     Id edge = NO_ID;
     if (site.kind == SITE_CALL) {
         site.target = find_function(model, row->callee);
         edge = model_edge(model, site.function, site.target);
         model->edges.items[edge].calls -= row->site.count;
     }
-    Id id = with_sites ? model_site(model, site) : NO_ID;
+    Id id = with_sites ? model_site(model, site, jump.file ? &jump : NULL) : NO_ID;
     if (with_sites) {
         model->sites.items[id].count -= row->site.count;
-        model->sites.items[id].executed -= row->site.executed;
+    }
+    if (with_sites && jump.file) {
+        model->jumps.items[model->sites.items[id].target].executed -= row->jump.executed;
     }
     for (size_t i = 0; i < model->events.count; i++) {
         ModelEvent *event = &model->events.items[i];
@@ -130,13 +136,28 @@ static void subtract(Model *model, const Expectation *row, bool with_sites) {
     }
 }
 
-static void check_reading(const Trial *trial, int descriptor, ReadDetail detail) {
+static Model *read_model(int descriptor, ReadDetail detail) {
     Model *model = model_new();
     Failure failure;
     lseek(descriptor, 0, SEEK_SET);
     if (!read_callgrind(model, descriptor, "written", &(ReadOptions){.detail = detail}, &failure)) {
         fail_msg("%s", failure.message);
     }
+    return model;
+}
+
+static int merged_copy(int descriptor) {
+    Model *model = read_model(descriptor, DETAIL_ADDRESSES);
+    int copy = memfd_create("merged", 0);
+    FILE *stream = fdopen(dup(copy), "w");
+    assert_true(write_merged(model, stream, &(Failure){0}));
+    assert_int_equal(fclose(stream), 0);
+    model_free(model);
+    return copy;
+}
+
+static void check_reading(const Trial *trial, int descriptor, ReadDetail detail) {
+    Model *model = read_model(descriptor, detail);
     assert_int_equal(model->warnings.count, 0);
     assert_int_equal(model->events.count, trial->profile->event_count);
     for (size_t i = 0; i < trial->expected.count; i++) {
@@ -155,7 +176,9 @@ static void check_reading(const Trial *trial, int descriptor, ReadDetail detail)
     }
     for (size_t i = 0; i < model->sites.count; i++) {
         assert_int_equal(model->sites.items[i].count, 0);
-        assert_int_equal(model->sites.items[i].executed, 0);
+    }
+    for (size_t i = 0; i < model->jumps.count; i++) {
+        assert_int_equal(model->jumps.items[i].executed, 0);
     }
     model_free(model);
 }
@@ -183,6 +206,9 @@ static void every_cost_comes_back(void **state) {
         }
         check_reading(&trial, descriptor, DETAIL_FUNCTIONS);
         check_reading(&trial, descriptor, DETAIL_ADDRESSES);
+        int merged = merged_copy(descriptor);
+        check_reading(&trial, merged, DETAIL_ADDRESSES);
+        close(merged);
         close(descriptor);
         flat_profile_free(trial.profile);
         free(trial.expected.items);

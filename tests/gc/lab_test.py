@@ -96,7 +96,9 @@ class Replay(Case):
     def test_a_bad_line_is_found_before_any_message_runs(self):
         self.write("loud.lua", "return {say = function() io.stderr:write('ran') end}")
         for line in ["say(", "shout()", "say(x)", "say", "say() say()", "say(), say()", "42", "say()()",
-                     "say(function() end)", "say(say())", "say().x", "say('\0')"]:
+                     "say(function() end)", "say(say())", "say().x", "say('\0')", "say((function() return 1 end)())",
+                     "say((function() local t = {} for i = 1, 90 do t = {t, t} end return t end)())",
+                     "(function() while true do end end)()"]:
             message = self.replay(f"say()\n\n{line}\nsay()\n", program="loud.lua", status=1)
             self.assertIn("messages:3: ", message)
             self.assertNotIn("ran", message)
@@ -108,6 +110,7 @@ class Replay(Case):
         self.assertIn("--overwrite", self.replay('create_profile("a")', status=1))
         self.replay("bad(", "--overwrite", status=1)
         self.assertEqual((self.folder / "out.csv").read_text(), "precious")
+        self.assertIn("a file each", self.quern("gc", "bench", "-o", "same", "--timeline=same", status=2).stderr)
         self.assertIn("input", self.replay('create_profile("a")', "--overwrite", output="messages", status=1))
 
 

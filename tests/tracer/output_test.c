@@ -1,5 +1,6 @@
 // Files: names, series, stale parts, failures, and the writer's rarer lines.
 #include "tests/tracer/support.h"
+#include "tracer/destination.h"
 #include "tracer/output.h"
 
 #include <fcntl.h>
@@ -177,6 +178,12 @@ static void threads_get_files_of_their_own(void **state) {
     quern_options_free(options);
 }
 
+static void write_part(FlatProfile *profile, const PartHeader *header) {
+    Destination file;
+    assert_true(destination_resolve(&file, "out") && destination_open(&file) &&
+                destination_append(&file, profile, header) && destination_commit(&file, file.path));
+}
+
 static void addresses_inlined_files_and_jumps_are_written(void **state) {
     (void)state;
     FlatProfile *profile = flat_profile_new(&(QuernEventName){"Ir", NULL}, 1, true);
@@ -194,7 +201,7 @@ static void addresses_inlined_files_and_jumps_are_written(void **state) {
                                       (FlatPosition){NULL, 0x9000, 20});
     flat_profile_open(profile, call)[0] = 5;
     call->target->count = 1;
-    assert_true(trace_output_write_file("out", profile, &(PartHeader){0}, NULL));
+    write_part(profile, &(PartHeader){0});
     assert_string_equal(strstr(read_text("out"), "positions:"),
                         "positions: instr line\nevents: Ir\nsummary: 4294967297\n\n"
                         "ob=(1) app\nfl=(1) a.c\nfn=(1) main\n0x1000 3 4294967297\n"
@@ -212,7 +219,7 @@ static void only_signed_events_are_negative(void **state) {
         flat_profile_open(profile, flat_profile_cost(profile, function, (FlatPosition){0}));
     costs[0] = costs[1] = -12;
     PartHeader header = {.signed_events = (bool[]){true, false}};
-    assert_true(trace_output_write_file("out", profile, &header, NULL));
+    write_part(profile, &header);
     assert_non_null(strstr(read_text("out"), "\n0 -12 18446744073709551604\n"));
     flat_profile_free(profile);
 }

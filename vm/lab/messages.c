@@ -7,7 +7,7 @@
 #include <lauxlib.h>
 #include <string.h>
 
-enum { FIRST_INDEX = LUA_RIDX_LAST + 1, MAX_DEPTH = 100, MAX_INSTRUCTIONS = 100000000 };
+enum { FIRST_INDEX = LUA_RIDX_LAST + 1, MAX_DEPTH = 100 };
 
 static const char shape[] = "a message is one call with literal arguments, such as add(\"a\", 1)";
 
@@ -55,9 +55,12 @@ static int note_name(lua_State *store) {
     return 1;
 }
 
-static void stop_loop(lua_State *store, lua_Debug *record) {
-    (void)record;
-    luaL_error(store, "%s", shape);
+// Without a function of its own, a line can neither loop nor use a value twice, so its time and
+// memory are in proportion to its length.
+static void refuse_functions(lua_State *store, lua_Debug *record) {
+    if (lua_getinfo(store, "S", record) && strcmp(record->what, "Lua") == 0) {
+        luaL_error(store, "%s", shape);
+    }
 }
 
 static int parse_last(lua_State *store) {
@@ -75,7 +78,7 @@ static int parse_last(lua_State *store) {
     lua_setfield(store, -2, "__index");
     lua_setmetatable(store, -2);
     lua_setupvalue(store, -2, 1);
-    lua_sethook(store, stop_loop, LUA_MASKCOUNT, MAX_INSTRUCTIONS);
+    lua_sethook(store, refuse_functions, LUA_MASKCALL, 0);
     lua_call(store, 0, LUA_MULTRET);
     if (lua_gettop(store) != 4 || !lua_rawequal(store, 2, 4)) {
         return luaL_error(store, "%s", shape);
