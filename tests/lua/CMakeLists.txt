@@ -11,6 +11,9 @@ file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} langua
 foreach(program ${programs})
   add_lua_test(${program} default --no-jit --jit-eager --gc-stress)
 endforeach()
+add_test(NAME lua/invisible/lifetimes-collectors
+         COMMAND ./compare $<TARGET_FILE:quern-lua> invisible/lifetimes.lua --gc=incremental
+                 --gc=copying --gc=compacting WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 # These check themselves.
 function(add_limit_test name program)

@@ -194,7 +194,6 @@ size_t gc_compact_heap(Thread *thread, bool clear_weak) {
     heap->compaction = &compaction;
     trace_phase(vm, PHASE_ROOTS);
     visit_roots(&marker, thread);
-    jit_visit_young_constants(vm, keep);
     trace_phase(vm, PHASE_MARK);
     drain(vm);
     gc_finish_marking(vm, &pass, clear_weak, is_reached);

@@ -62,7 +62,6 @@ size_t gc_copy_heap(Thread *thread, bool clear_weak) {
     heap->survivor_bytes = 0;
     trace_phase(vm, PHASE_ROOTS);
     visit_roots(&for_objects, thread);
-    jit_visit_young_constants(vm, keep);
     trace_phase(vm, PHASE_COPY);
     drain(vm);
     gc_finish_marking(vm, &pass, clear_weak, is_reached);

@@ -103,10 +103,21 @@ static inline void clear_if_dead(Vm *vm, const Pass *pass, Payload *edge, uint8_
     }
 }
 
+// Compiled code may have taken them for constants before the table became weak.
+static void release_assumed_fields(Vm *vm, Range range) {
+    Shape *shape = vm->shapes.by_id[range.table->shape];
+    for (uint32_t slot = range.begin; shape->unique && slot < range.end; slot++) {
+        shape_field_changes(vm, shape, (int)slot, false);
+    }
+}
+
 static void clear_values(Vm *vm, const Pass *pass, size_t first_range) {
     const RangeList *weak = weak_ranges(vm, pass);
     for (size_t i = first_range; i < weak->count; i++) {
         if (weak->items[i].weakness & WEAK_VALUES) {
+            if (weak->items[i].part == PART_SLOTS) {
+                release_assumed_fields(vm, weak->items[i]);
+            }
             for_values(vm, pass, weak->items[i], clear_if_dead);
         }
     }

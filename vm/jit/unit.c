@@ -273,7 +273,11 @@ void jit_visit_constants(Vm *vm, void (*update)(Vm *vm, Payload *edge, unsigned 
 void jit_sweep(Vm *vm, bool (*is_marked)(Vm *vm, Object *object),
                void (*keep_shape)(Vm *vm, uint32_t id)) {
     Jit *jit = vm->jit;
-    for (Unit *unit = jit ? jit->units : NULL; unit; unit = unit->next) {
+    if (!jit) {
+        return;
+    }
+    jit->young_constants.count = 0;
+    for (Unit *unit = jit->units; unit; unit = unit->next) {
         for (size_t i = 0; i < unit->constants.count; i++) {
             Constant constant = unit->constants.items[i];
             uint8_t *tag = &jit->pool_tags.items[constant];

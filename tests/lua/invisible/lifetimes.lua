@@ -100,3 +100,25 @@ mode.__mode = "v"
 collectgarbage()
 collectgarbage()
 show(count_steps())
+
+-- The same for a value that leaves the table but lives on, as it has a finalizer.
+local late_mode = {}
+local class = setmetatable({ method = function() end }, late_mode)
+local method = class.method
+local function refill()
+    class.step = setmetatable({}, { __gc = function(dead) meta.kept = dead end })
+end
+local function has_step()
+    class.method()
+    return class.step ~= nil
+end
+refill()
+local found
+for round = 1, HOT * 100 do
+    if round == HOT * 100 then
+        late_mode.__mode = "v"
+        collectgarbage()
+    end
+    found = has_step()
+end
+show(found, class.method == method)
