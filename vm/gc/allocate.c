@@ -52,6 +52,9 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
     *object = (Object){tag, OBJECT_YOUNG | (is_large ? OBJECT_LARGE : 0)};
     LIST_PUSH(heap->young_fixed, object);
     charge(vm, size);
+    if (tag == TAG_PROTOTYPE) {
+        gc_count_handle(vm);
+    }
     if (UNLIKELY(vm->tracing)) {
         trace_allocation(vm, size);
         samples_claim(vm, object, 0);

@@ -1,5 +1,5 @@
 // Running finalizers. A collection only lists them; they run at the next safe point.
-#include "vm/gc/policy.h"
+#include "vm/gc/heap.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/frame.h"
 #include "vm/trace/hooks.h"
@@ -11,9 +11,8 @@ void gc_register_finalizer(Vm *vm, Object *object) {
     }
     object->flags |= OBJECT_FINALIZED;
     LIST_PUSH(heap->finalizable, object);
-    if (object->tag == TAG_USERDATA && heap->policy->has_minor_collections && !heap->stopped &&
-        ++heap->young_handles >= MAX_YOUNG_HANDLES) {
-        vm->nursery.limit = vm->nursery.top;
+    if (object->tag == TAG_USERDATA) {
+        gc_count_handle(vm);
     }
 }
 

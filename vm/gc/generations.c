@@ -11,6 +11,8 @@ enum {
     // Old garbage with finalizers must not wait for ever when nothing is promoted.
     MAJOR_AFTER_BYTES = 64 * MEGABYTE,
     MAJOR_AFTER_HEAPS = 64,
+    // Only a major collection frees compiled code. Its real size would set the tiers apart.
+    CODE_PER_PROTOTYPE = 4 * KILOBYTE,
 };
 
 static void open_nursery(Vm *vm) {
@@ -62,6 +64,7 @@ static bool major_is_due(Vm *vm, size_t size) {
         return true;
     }
     return gc_bytes_in_use(vm) + size > heap->major_threshold ||
+           heap->promoted_prototypes * CODE_PER_PROTOTYPE > heap->major_threshold ||
            allocated > larger(MAJOR_AFTER_BYTES, MAJOR_AFTER_HEAPS * heap->live_after_major);
 }
 

@@ -107,7 +107,7 @@ struct Heap {
 
     ObjectList finalizable; // In order of registration.
     size_t old_finalizable; // Those before this index are old.
-    size_t young_handles;   // Userdata registered since the last collection; see MAX_YOUNG_HANDLES.
+    size_t young_handles;   // Since the last collection; see MAX_YOUNG_HANDLES.
     ObjectList due;         // Their finalizers run from `next_due` on.
     size_t next_due;
     bool finalizing;
@@ -121,6 +121,7 @@ struct Heap {
     size_t room;                // How far the heap may grow from that.
     bool has_revived;           // The major collection has found objects to finalize.
     uint64_t allocated_at_major;
+    size_t promoted_prototypes; // Since then.
     int growth;
     unsigned pauses;
     unsigned idle_minors; // In a row, in which next to nothing survived.
@@ -135,8 +136,8 @@ struct Heap {
 
 // Buffers may be allocated this far past the limit.
 enum { NURSERY_SLACK = 64 * KILOBYTE, MIN_NURSERY_RESERVATION = 64 * MEGABYTE };
-// A userdata with a finalizer often owns far more memory than the heap knows of. So this many bring
-// on a minor collection, however few bytes they are.
+// A userdata with a finalizer, or a prototype with compiled code, often owns far more memory than
+// the heap knows of. So this many bring on a minor collection, however few bytes they are.
 enum { MAX_YOUNG_HANDLES = 512 };
 
 static inline size_t larger(size_t left, size_t right) {
@@ -225,6 +226,8 @@ void gc_release(Vm *vm, Object *object);
 void gc_collect_for(Thread *thread, size_t size, Value *kept, size_t count);
 // The bytes that may be allocated before the next collection.
 size_t gc_room(Vm *vm);
+// Counts a new object towards MAX_YOUNG_HANDLES.
+void gc_count_handle(Vm *vm);
 // Sets the nursery's limit, which leaves room for `needed` bytes in any case.
 void gc_set_limit(Vm *vm, size_t needed);
 

@@ -294,6 +294,7 @@ static void sweep_young_fixed(Vm *vm) {
             large_tenure(&heap->large, large_of(object));
         } else if (owns_resources(object)) {
             LIST_PUSH(heap->resourceful, object);
+            heap->promoted_prototypes += object->tag == TAG_PROTOTYPE;
         }
     }
     large_free_young(&heap->large);

@@ -28,6 +28,14 @@ size_t gc_room(Vm *vm) {
                          left - smaller(left, NURSERY_SLACK));
 }
 
+void gc_count_handle(Vm *vm) {
+    Heap *heap = vm->heap;
+    if (heap->policy->has_minor_collections && !heap->stopped &&
+        ++heap->young_handles >= MAX_YOUNG_HANDLES) {
+        vm->nursery.limit = vm->nursery.top;
+    }
+}
+
 void gc_set_limit(Vm *vm, size_t needed) {
     size_t room = gc_room(vm);
     if (vm->tracing) {

@@ -78,6 +78,7 @@ static void next_stage(Vm *vm) {
         heap->cycle.stage = CYCLE_TRIMMING;
     } else {
         heap->allocated_at_major = heap->counters.allocated_bytes;
+        heap->promoted_prototypes = 0;
         heap->counters.major_collections++;
         heap->cycle.stage = CYCLE_IDLE;
     }
