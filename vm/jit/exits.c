@@ -218,7 +218,7 @@ static Next carry_on(Vm *vm, Step step) {
         } else if (step == STEP_ENTER) {
             step = frame_enter(thread);
         } else if (step == STEP_COMPILED && is_code(*vm->entry) && !vm->interrupted &&
-                   !thread->hook_mask) {
+                   !thread_is_hooked(thread)) {
             return (Next){ready_code(vm), STEP_RUN};
         } else {
             if (UNLIKELY(vm->tracing) && (step == STEP_RUN || step == STEP_REDO)) {
@@ -259,13 +259,13 @@ Next left_returning(Vm *vm) {
     const Registers *saved = &vm->jit->data->saved;
     Value *base = (Value *)saved->of[BASE], *first = base - HEADER_SLOTS;
     Thread *thread = vm->running;
-    // A callback's one result needs no more than this.
-    if (level_ends_at(vm->level, thread, first) && (uint32_t)saved->of[RCX] == 1 &&
-        !thread->hook_mask) {
+    // A callback's one result, or none, needs no more than this.
+    if (level_ends_at(vm->level, thread, first) && (uint32_t)saved->of[RCX] <= 1 &&
+        !thread_is_hooked(thread)) {
         take_over_counting(vm);
         frame_pop(thread, frame_header(base));
-        thread->top = first;
-        stack_push(thread, make_value((Payload){.bits = saved->of[RAX]}, (uint32_t)saved->of[RDX]));
+        *first = make_value((Payload){.bits = saved->of[RAX]}, (uint32_t)saved->of[RDX]);
+        thread->top = first + (uint32_t)saved->of[RCX];
         return (Next){NULL, STEP_DONE};
     }
     take_results(vm, base);

@@ -330,21 +330,25 @@ static size_t dense_length(const Store *store) {
     if (dictionary->integer_keys < table->array_length / 8 + 1) {
         return 0; // Too few to pay for counting the array.
     }
-    size_t counts[INTEGER_ORDERS] = {0}, largest[INTEGER_ORDERS] = {0};
+    size_t limit = 2 * ((size_t)table->array_length + dictionary->integer_keys + 1);
+    limit = limit < MAX_ARRAY_LENGTH ? limit : MAX_ARRAY_LENGTH;
+    uint32_t counts[INTEGER_ORDERS] = {0}, largest[INTEGER_ORDERS] = {0}, orders = 0;
     for (size_t index = 0; index <= dictionary->used; index++) {
         const Entry *entry = &dictionary->entries[index];
         bool is_new = index == dictionary->used;
         Value key = is_new ? store->key : entry_key(entry);
-        if (is_index(key, MAX_ARRAY_LENGTH) && (is_new || entry->value_tag != TAG_NIL)) {
+        if (is_index(key, limit) && (is_new || entry->value_tag != TAG_NIL)) {
             int order = 63 - __builtin_clzll(2 * key.as.bits - 1);
+            orders |= 1u << order;
             counts[order]++;
-            largest[order] = key.as.bits > largest[order] ? key.as.bits : largest[order];
+            largest[order] = key.as.bits > largest[order] ? (uint32_t)key.as.bits : largest[order];
         }
     }
-    size_t length = 0, count = count_elements(table);
-    for (int order = 0; order < INTEGER_ORDERS; order++) {
+    size_t length = 0, count = orders ? count_elements(table) : 0;
+    for (; orders; orders &= orders - 1) {
+        int order = __builtin_ctz(orders);
         count += counts[order];
-        if (counts[order] && count > largest[order] / 2) {
+        if (count > largest[order] / 2) {
             length = largest[order];
         }
     }
@@ -378,7 +382,9 @@ void table_grow_dictionary(Thread *thread, Store *store) {
     }
     // A quarter stays free, so that deleting and inserting in turn costs constant time.
     size_t count = count_entries(vm, table);
-    size_t capacity = dictionary_capacity_for(thread, count + count / 3 + 1);
+    // A first key gets no more room than it needs: most nodes of a trie never have a second.
+    size_t capacity =
+        count || has_dictionary ? dictionary_capacity_for(thread, count + count / 3 + 1) : 1;
     if (has_dictionary && capacity <= table->dictionary->capacity &&
         capacity > table->dictionary->capacity / 4) {
         gc_remember(vm, (Object *)table);
