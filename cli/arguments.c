@@ -29,12 +29,13 @@ static size_t list_options(const CommandSyntax *syntax, const CommandOption **op
 }
 
 int usage_error(const CommandSyntax *syntax, const char *format, ...) {
+    Failure reason;
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "quern %s: ", syntax->name);
-    vfprintf(stderr, format, arguments);
-    fprintf(stderr, "\n'quern %s --help' describes the options.\n", syntax->name);
+    vsnprintf(reason.message, sizeof reason.message, format, arguments);
     va_end(arguments);
+    complain("%s", reason.message);
+    fprintf(stderr, "'quern %s --help' describes the options.\n", syntax->name);
     return EXIT_BAD_USAGE;
 }
 

@@ -4,6 +4,9 @@ _quern() {
     local program=${COMP_WORDS[0]/#\~/$HOME} line=${COMP_LINE:0:COMP_POINT}
     local word=${line##* } command=${COMP_WORDS[1]} help=(--help) words=''
     [[ $program == *quern-lua ]] || help=("$command" --help)
+    if [[ $program != *quern-lua && $command == gc ]] && ((COMP_CWORD > 2)); then
+        help=(gc "${COMP_WORDS[2]}" --help)
+    fi
 
     if [[ $program != *quern-lua && $COMP_CWORD == 1 ]]; then
         words=$("$program" --help | sed -nE 's/^  ([a-z]+) +[A-Z].*/\1/p')

@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/output.h"
 #include "tracer/live/page.h"
 
 enum { STATUS = LIVE_OFF + 1, ACTION_COUNT };
@@ -15,9 +16,10 @@ static const char *const actions[ACTION_COUNT] = {[LIVE_DUMP] = "dump",
 static int steer(const char *process, int action, const char *label, size_t seconds) {
     LivePage page = {0};
     QuernError error;
+    Output output = {0};
     bool done = live_page_open(&page, process, &error);
     if (done && action == STATUS) {
-        live_page_write_status(&page, stdout);
+        live_page_write_status(&page, output_open(&output));
         live_page_close(&page);
     } else if (done) {
         done = live_ask(&page.viewer, action, label, (double)seconds, &error);
@@ -26,7 +28,7 @@ static int steer(const char *process, int action, const char *label, size_t seco
     if (!done) {
         complain("%s", error.message);
     }
-    return done ? 0 : EXIT_BAD_INPUT;
+    return output_close(&output, done) ? 0 : EXIT_BAD_INPUT;
 }
 
 static int obey(const CommandSyntax *syntax, const TextList *operands, size_t seconds) {

@@ -62,6 +62,12 @@ static bool read_messages(Messages *messages) {
 
 // ---- The passes ----
 
+static void show_progress(size_t sent, size_t count) {
+    if (sent % 100 == 0) {
+        progress_show("Counting pages: message %zu of %zu", sent, count);
+    }
+}
+
 // The program's output is shown only once.
 static bool run_pass(Command *command, ReplayPass pass) {
     int shown = -1;
@@ -74,6 +80,7 @@ static bool run_pass(Command *command, ReplayPass pass) {
     }
     QuernError error;
     bool succeeded = replay_run(&command->replay, pass, command->costs, &error);
+    progress_clear();
     fflush(stdout);
     if (shown >= 0) {
         dup2(shown, STDOUT_FILENO);
@@ -236,8 +243,8 @@ static bool measure(Command *command) {
     if (!succeeded || !write_results(command)) {
         return false;
     }
-    size_t inexact = 0;
-    for (size_t i = 0; i < command->replay.messages.list.count; i++) {
+    size_t count = command->replay.messages.list.count, inexact = 0;
+    for (size_t i = 0; i < count; i++) {
         inexact += !command->costs[i].touched.repeats;
     }
     if (inexact) {
@@ -245,9 +252,8 @@ static bool measure(Command *command) {
                  "accessed bits, and may be a few too high",
                  inexact);
     }
-    fprintf(stderr, "%zu messages, %s collector, pages of %d bytes: %s\n",
-            command->replay.messages.list.count, command->collector, getpagesize(),
-            command->result.path);
+    fprintf(stderr, "%zu message%s, %s collector, pages of %d bytes: %s\n", count,
+            count == 1 ? "" : "s", command->collector, getpagesize(), command->result.path);
     return true;
 }
 
@@ -266,6 +272,7 @@ static int run(Command *command, bool (*action)(Command *command)) {
     if (status != PARSED) {
         return status;
     }
+    replay->progress = show_progress;
     replay->program = command->operands.items[0];
     replay->messages.path = command->operands.items[1];
     bool succeeded = read_messages(&replay->messages);

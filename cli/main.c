@@ -23,7 +23,11 @@ static void print_usage(FILE *stream) {
     for (const Command *command = commands; command->name; command++) {
         fprintf(stream, "  %-8s %s\n", command->name, command->summary);
     }
-    fputs("\n'quern COMMAND --help' describes one command.\n", stream);
+    fputs("\n'quern COMMAND --help' describes one command.\n\nExamples:\n"
+          "  quern run --callgrind-out-file=game.out game.lua\n"
+          "  quern record --callgrind-out-file=gzip.out gzip -k data.txt\n"
+          "  quern report game.out\n",
+          stream);
 }
 
 int main(int count, char **arguments) {

@@ -1,7 +1,9 @@
 // `quern run`: the `lua` command line, traced.
 #include "cli/commands.h"
 #include "cli/suggest.h"
+#include "tracer/output.h"
 #include "tracer/stacks.h"
+#include "tracer/text.h"
 #include "vm/shell/shell.h"
 
 #include <errno.h>
@@ -9,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t profile_is_lost;
@@ -43,7 +46,24 @@ static QuernOptionResult parse_option(void *options, const char *argument, Quern
     return stacks_parse_option(options, argument, error);
 }
 
+// Tracing starts by removing the earlier profile of the same name. A slip must not cost that, nor
+// the script itself.
+static bool check_script(const QuernOptions *options, const char *script, QuernError *error) {
+    struct stat own, output;
+    char path[PATH_MAX];
+    if (access(script, R_OK) != 0 || stat(script, &own) != 0) {
+        return tracer_fail(error, "cannot open %s: %s", script, strerror(errno));
+    }
+    bool same =
+        S_ISREG(own.st_mode) && trace_output_expand(options->out_file, getpid(), path, NULL) &&
+        stat(path, &output) == 0 && own.st_dev == output.st_dev && own.st_ino == output.st_ino;
+    return !same || tracer_fail(error, "the profile would replace the script %s", script);
+}
+
 static bool start_tracing(void *options, lua_State *state, char **program, QuernError *error) {
+    if (*program && **program != '-' && !check_script(options, *program, error)) {
+        return false;
+    }
     char command[4096] = "";
     for (size_t length = 0; *program && length < sizeof command; program++) {
         length += (size_t)snprintf(command + length, sizeof command - length, "%s%s",

@@ -2,27 +2,26 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/output.h"
 #include "tracer/live/screen.h"
 
 #include <unistd.h>
 
-static int watch(const char *process, LiveView view, bool once) {
+static bool watch(const char *process, LiveView view, bool once) {
     LivePage page = {.view = view, .recent = !once};
     QuernError error;
-    bool shown = live_page_open(&page, process, &error);
-    if (shown && once) {
-        live_page_write_status(&page, stdout);
-        putchar('\n');
-        live_page_write_rows(&page, stdout);
-        live_page_close(&page);
-    } else if (shown) {
-        shown = live_screen_run(&page, &error);
-        live_page_close(&page);
+    if (!live_page_open(&page, process, &error)) {
+        return complain("%s", error.message);
     }
-    if (!shown) {
-        complain("%s", error.message);
+    Output output = {0};
+    if (once) {
+        live_page_write_status(&page, output_open(&output));
+        fputc('\n', output.stream);
+        live_page_write_rows(&page, output.stream);
     }
-    return shown ? 0 : EXIT_BAD_INPUT;
+    bool shown = once || live_screen_run(&page, &error) || complain("%s", error.message);
+    live_page_close(&page);
+    return output_close(&output, shown);
 }
 
 int command_top(int count, char **arguments) {
@@ -48,7 +47,7 @@ int command_top(int count, char **arguments) {
         status = usage_error(&syntax, "give one process id");
     } else if (status == PARSED) {
         once |= !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO);
-        status = watch(operands.items[0], view, once);
+        status = watch(operands.items[0], view, once) ? 0 : EXIT_BAD_INPUT;
     }
     free(operands.items);
     return status;

@@ -12,10 +12,9 @@ add_library(quern-export STATIC
   analysis.c causes.c classes.c cycles.c diff.c flow.c matching.c names.c picture.c reshape.c
   rules.c source.c stacks.c
   # Views
-  comparison.c comparison_plot.c
-  assets.S call_graph.c colors.c diff_graph.c diff_report.c drawing.c flame.c html.c json.c merge.c
-  object_code.c report.c report_calls.c report_code.c report_flat.c report_groups.c
-  report_lines.c report_source.c report_summary.c sheet.c)
+  assets.S call_graph.c colors.c comparison.c comparison_plot.c diff_graph.c diff_report.c drawing.c
+  flame.c html.c json.c merge.c object_code.c page.c report.c report_calls.c report_code.c
+  report_flat.c report_groups.c report_lines.c report_source.c report_summary.c sheet.c)
 target_link_libraries(quern-export
   PUBLIC m PRIVATE quern PkgConfig::EXPORT_LIBRARIES Zydis::Zydis ZLIB::ZLIB)
 

@@ -12,7 +12,7 @@
 
 enum { MOST_TITLE_ROWS = 50, LONGEST_NUMBER = 60 };
 
-// The text ends in a newline, and has no byte order mark.
+// The text is empty, or ends in a newline.
 static bool load(CsvTable *table, Failure *failure) {
     int descriptor = open(table->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) {
@@ -24,7 +24,6 @@ static bool load(CsvTable *table, Failure *failure) {
     Failure fault;
     InputStatus status;
     for (LineRun run; (status = line_input_next(input, &run, &fault)) == INPUT_LINES;) {
-        run.start += run.end - run.start > 3 && memcmp(run.start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
         fwrite(run.start, 1, run.end - run.start, stream);
     }
     line_input_close(input);
@@ -68,6 +67,15 @@ static char *split_row(char *at, char separator, TextList *cells, uint64_t *line
     return at;
 }
 
+// People retype "heap_bytes" as "Heap Bytes".
+static bool is_heading(const char *cell, const char *name) {
+    while (*name && (*cell == ' ' ? '_' : tolower((unsigned char)*cell)) == *name) {
+        cell++;
+        name++;
+    }
+    return !*cell && !*name;
+}
+
 // The separator by which the line has the cell; 0 if none gives it.
 static char find_separator(const char *line, const char *known_column) {
     char found = 0;
@@ -77,7 +85,7 @@ static char find_separator(const char *line, const char *known_column) {
         TextList cells = {0};
         split_row(copy, *separator, &cells, &(uint64_t){0});
         for (size_t i = 0; i < cells.count; i++) {
-            if (strcasecmp(cells.items[i], known_column) == 0 && cells.count > most) {
+            if (is_heading(cells.items[i], known_column) && cells.count > most) {
                 found = *separator;
                 most = cells.count;
             }
@@ -101,7 +109,7 @@ bool csv_read(const char *path, const char *known_column, CsvTable *table, Failu
     if (!load(table, failure)) {
         return false;
     }
-    char *at = table->text;
+    char *at = table->text + (strncmp(table->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     uint64_t line = 1;
     for (; *at && line <= MOST_TITLE_ROWS && !(table->separator = find_separator(at, known_column));
          line++) {
@@ -138,7 +146,7 @@ void csv_free(CsvTable *table) {
 
 size_t csv_column(const CsvTable *table, const char *name) {
     for (size_t column = 0; column < table->column_count; column++) {
-        if (strcasecmp(csv_heading(table, column), name) == 0) {
+        if (is_heading(csv_heading(table, column), name)) {
             return column;
         }
     }

@@ -19,7 +19,8 @@ typedef struct {
 bool csv_read(const char *path, const char *known_column, CsvTable *table, Failure *failure);
 void csv_free(CsvTable *table);
 
-// Whatever the case of its letters; NO_COLUMN if there is none.
+// `name` is in lower case. The heading may have capitals, and spaces for underscores.
+// NO_COLUMN if there is none.
 size_t csv_column(const CsvTable *table, const char *name);
 const char *csv_heading(const CsvTable *table, size_t column);
 const char *csv_cell(const CsvTable *table, size_t row, size_t column);

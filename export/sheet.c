@@ -5,13 +5,8 @@
 #include "export/text.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 enum { GAP = 2, LEAST_LAST_WIDTH = 28, UNLIMITED = 1 << 30 };
-
-const char *const SHEET_FORMATS[] = {"text", "json", "csv", NULL};
-
-static const char BOLD[] = "1", FAINT[] = "2";
 
 typedef struct {
     char *key, *heading;
@@ -37,20 +32,6 @@ struct Sheet {
 
 static char *copy_or_null(const char *text) {
     return text ? export_check(strdup(text)) : NULL;
-}
-
-void page_begin(Page *page) {
-    if (page->format == FORMAT_JSON) {
-        page->json = out_json(page->stream);
-        out_open(&page->json, NULL, '{');
-    }
-}
-
-void page_end(Page *page) {
-    if (page->format == FORMAT_JSON) {
-        out_close(&page->json, '}');
-        out_finish(&page->json);
-    }
 }
 
 Sheet *sheet_new(Page *page, const char *key) {
@@ -92,16 +73,9 @@ static void write_csv_text(FILE *stream, const char *text) {
         text_write(stream, text, ESCAPE_NOTHING);
         return;
     }
-    char *valid = text_escaped(text, ESCAPE_NOTHING);
     fputs(formula ? "\"'" : "\"", stream);
-    for (const char *at = valid; *at; at++) {
-        if (*at == '"') {
-            fputc('"', stream);
-        }
-        fputc(*at, stream);
-    }
+    text_write(stream, text, ESCAPE_QUOTES);
     fputc('"', stream);
-    free(valid);
 }
 
 static void write_csv_header(const Sheet *sheet) {
@@ -272,17 +246,6 @@ void sheet_function(Sheet *sheet, const char *prefix, const ModelFunction *funct
 
 // Text
 
-static void write_styled(Page *page, const char *style, const char *text) {
-    bool styled = page->color && style && *text;
-    if (styled) {
-        fprintf(page->stream, "\033[%sm", style);
-    }
-    text_write(page->stream, text, ESCAPE_CONTROLS);
-    if (styled) {
-        fputs("\033[0m", page->stream);
-    }
-}
-
 static char *cut_to(const char *text, size_t width) {
     if (text_width(text) <= width) {
         return copy_or_null(text);
@@ -294,7 +257,7 @@ static char *cut_to(const char *text, size_t width) {
 static void write_last_cell(Page *page, const SheetCell *cell, size_t room) {
     if (!cell->prefix) {
         char *text = cut_to(cell->text, room);
-        write_styled(page, cell->style, text);
+        page_styled(page, cell->style, text);
         free(text);
         return;
     }
@@ -310,12 +273,12 @@ static void write_last_cell(Page *page, const SheetCell *cell, size_t room) {
     size_t reserved = text_width(remark) <= room / 2 ? text_width(remark) : 0;
     char *name = name_shortened(cell->text, room - reserved);
     room -= text_width(name);
-    write_styled(page, FAINT, prefix);
-    write_styled(page, cell->style, name);
-    write_styled(page, FAINT,
-                 text_width(cell->suffix) <= room ? cell->suffix
-                 : text_width(remark) <= room     ? remark
-                                                  : "");
+    page_styled(page, STYLE_FAINT, prefix);
+    page_styled(page, cell->style, name);
+    page_styled(page, STYLE_FAINT,
+                text_width(cell->suffix) <= room ? cell->suffix
+                : text_width(remark) <= room     ? remark
+                                                 : "");
     free(remark);
     free(name);
 }
@@ -340,7 +303,7 @@ static void write_row(const Sheet *sheet, const SheetCell *cells, size_t last) {
                                 : page->width > used ? page->width - used
                                                      : 1);
             } else {
-                write_styled(page, cell->style, cell->text);
+                page_styled(page, cell->style, cell->text);
             }
         }
         owed += (column->is_words ? padding : 0) + GAP;
@@ -379,7 +342,7 @@ static void write_text(Sheet *sheet) {
     size_t last = fit_columns(sheet), count = sheet->columns.count;
     SheetCell *headings = export_zeroed(count, sizeof *headings);
     for (size_t i = 0; i < count; i++) {
-        headings[i] = (SheetCell){.text = sheet->columns.items[i].heading, .style = BOLD};
+        headings[i] = (SheetCell){.text = sheet->columns.items[i].heading, .style = STYLE_BOLD};
     }
     write_row(sheet, headings, last);
     free(headings);
@@ -407,50 +370,4 @@ void sheet_finish(Sheet *sheet) {
     free(sheet->cells.items);
     free(sheet->columns.items);
     free(sheet);
-}
-
-static void write_prose(Page *page, const char *style, const char *format, va_list arguments) {
-    char *text;
-    export_check(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-    char *at = text;
-    do {
-        size_t length = text_fitting(at, page->width ? page->width : UNLIMITED);
-        const char *space = at[length] ? memrchr(at, ' ', length + 1) : NULL;
-        length = space && space > at ? (size_t)(space - at) : length ? length : strlen(at);
-        char *line = export_check(strndup(at, length));
-        write_styled(page, style, line);
-        fputc('\n', page->stream);
-        free(line);
-        at += length + (at[length] == ' ');
-    } while (*at);
-    free(text);
-}
-
-void page_line(Page *page, const char *format, ...) {
-    if (page->format == FORMAT_TEXT) {
-        va_list arguments;
-        va_start(arguments, format);
-        write_prose(page, NULL, format, arguments);
-        va_end(arguments);
-    }
-}
-
-void page_heading(Page *page, const char *format, ...) {
-    if (page->format == FORMAT_TEXT) {
-        va_list arguments;
-        va_start(arguments, format);
-        fputc('\n', page->stream);
-        write_prose(page, BOLD, format, arguments);
-        va_end(arguments);
-    }
-}
-
-size_t page_limit(const Page *page, size_t asked, size_t usual) {
-    return asked == SIZE_MAX && page->format == FORMAT_TEXT ? usual : asked ? asked : SIZE_MAX;
-}
-
-void page_break(Page *page) {
-    if (page->format == FORMAT_TEXT) {
-        fputc('\n', page->stream);
-    }
 }

@@ -2,25 +2,9 @@
 // and then gives cells row by row, and knows nothing else of the three formats.
 #pragma once
 
-#include "export/json.h"
 #include "export/model.h"
+#include "export/page.h"
 #include "export/rules.h"
-
-typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV } SheetFormat;
-extern const char *const SHEET_FORMATS[]; // their names, then NULL
-
-// Where sheets go.
-typedef struct {
-    FILE *stream;
-    SheetFormat format;
-    size_t width; // of the terminal; 0 for no limit
-    bool color;
-    JsonOut json; // open at the top-level object, for FORMAT_JSON
-} Page;
-
-// Around all that is written to a page.
-void page_begin(Page *page);
-void page_end(Page *page);
 
 typedef struct Sheet Sheet;
 
@@ -51,12 +35,3 @@ void sheet_colored(Sheet *sheet, const char *text, ClassId class_id);
 // In text only, `prefix` goes before the name and `remark` after it.
 void sheet_function(Sheet *sheet, const char *prefix, const ModelFunction *function,
                     const char *remark);
-
-// How many rows to write. `asked` is 0 for all, or SIZE_MAX for `usual` in text and else all.
-size_t page_limit(const Page *page, size_t asked, size_t usual);
-
-// A line of prose, wrapped to the width. Only in text.
-void page_line(Page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));
-// The same in bold, after an empty line.
-void page_heading(Page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void page_break(Page *page);

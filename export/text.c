@@ -104,7 +104,10 @@ static bool is_control(uint32_t character) {
 }
 
 static const char *replacement(uint32_t character, Escape escape) {
-    if (escape != ESCAPE_NOTHING && is_control(character)) {
+    if (escape == ESCAPE_QUOTES && character == '"') {
+        return "\"\"";
+    }
+    if (escape >= ESCAPE_CONTROLS && is_control(character)) {
         return character == '\t' ? " " : "\ufffd";
     }
     if (escape < ESCAPE_MARKUP) {
@@ -130,17 +133,23 @@ void text_write(FILE *stream, const char *text, Escape escape) {
     const char *unwritten = text;
     while (*text) {
         uint32_t character = (unsigned char)*text;
+        // No output escapes these, and names hold little else.
+        if (character > '&' && character < 0x7f && character != '<' && character != '>' &&
+            character != '\\') {
+            text++;
+            continue;
+        }
         size_t length = character < 0x80 ? 1 : decode(text, &character);
         const char *substitute = replacement(character, escape);
         char latin[] = {(char)(0xc0 | character >> 6), (char)(0x80 | (character & 0x3f)), 0};
         if (substitute || (length == 1 && character >= 0x80)) {
-            fwrite(unwritten, 1, text - unwritten, stream);
+            fwrite_unlocked(unwritten, 1, text - unwritten, stream);
             fputs(substitute ? substitute : latin, stream);
             unwritten = text + length;
         }
         text += length;
     }
-    fwrite(unwritten, 1, text - unwritten, stream);
+    fwrite_unlocked(unwritten, 1, text - unwritten, stream);
 }
 
 char *text_escaped(const char *text, Escape escape) {

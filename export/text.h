@@ -23,6 +23,7 @@ Numeral format_brief(Cost cost, bool nanoseconds); // 1.23M, or 1.23 ms
 
 typedef enum {
     ESCAPE_NOTHING,
+    ESCAPE_QUOTES,   // doubles them, for a quoted CSV cell
     ESCAPE_CONTROLS, // for terminals and line formats
     ESCAPE_MARKUP,   // for XML and HTML, also inside attributes
     ESCAPE_GRAPHVIZ, // markup, and the backslash that Graphviz expands

@@ -30,6 +30,6 @@ pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 add_library(quern-live STATIC live/page.c live/ranking.c live/screen.c live/viewer.c)
 target_link_libraries(quern-live PUBLIC quern PRIVATE PkgConfig::NCURSES m)
 
-if(QUERN_NATIVE AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/native/CMakeLists.txt)
+if(QUERN_NATIVE)
   add_subdirectory(native)
 endif()

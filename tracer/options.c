@@ -227,6 +227,7 @@ const char *tracer_options_native_help(void) {
            "  --trace-children=no|yes    follow exec into other programs [no]\n";
 }
 
+// Not fnmatch(): Callgrind takes brackets and backslashes literally, as in `operator[]`.
 bool tracer_pattern_matches(const char *pattern, const char *name) {
     // Only the last star ever needs to take more text.
     const char *after_star = NULL, *star_end = NULL;

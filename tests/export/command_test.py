@@ -39,6 +39,7 @@ class Commands(CommandTest):
             self.assertIn("did you mean '--salvage'?", self.refusal(command, "--slavage", status=2))
             self.refusal(command, status=2)
             self.assertIn("absent: No such file", self.refusal(command, "absent", *operands(command)[1:]))
+        self.assertNotIn("\x1b", self.refusal("report", DEFAULT, "--format=\x1b[2J", status=2))
         self.assertIn("text|json|csv", self.refusal("report", DEFAULT, "--format=xml", status=2))
         self.assertIn(".svg", self.refusal("graph", DEFAULT, "-o", "graph.gif", status=2))
         self.refusal("report", DEFAULT, "--tree", "--source", status=2)

@@ -123,7 +123,7 @@ class Compare(Case):
 
     def test_changes_also_after_a_spreadsheet(self):
         for new in ['message,ops,heap_bytes\n"a(1,2)",2000,9000\nb(),4000,2000\n',
-                    "\ufeffheap_bytes;message;ops;note\r\n9.000;a(1,2);2.000;x\r\n2000;b();4,00E+03;\r\n;;6000;\r\n"]:
+                    "\ufeffHeap Bytes;message;ops;note\r\n9.000;a(1,2);2.000;x\r\n2000;b();4,00E+03;\r\n;;6000;\r\n"]:
             done = self.compare(new, "--format=json")
             rows = {row["column"]: row for row in json.loads(done.stdout)["columns"] if row["file"] == "new.csv"}
             self.assertEqual((rows["ops"]["total"], rows["ops"]["change"]), (6000, 0.5))

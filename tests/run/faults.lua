@@ -31,6 +31,17 @@ for _, ending in ipairs {
     end)
 end
 
+test("a slip in the command costs neither the earlier profile nor the script", function()
+    harness.write("main.lua", prelude)
+    harness.shell(run .. "main.lua")
+    local output, status = try(run .. "mian.lua")
+    contains(output, "cannot open mian.lua")
+    equal(status, 1)
+    assert_whole()
+    contains(try("quern run --callgrind-out-file=./main.lua main.lua"), "would replace the script")
+    equal(harness.shell("cat main.lua"), prelude)
+end)
+
 test("a syntax error", function()
     harness.write("main.lua", "x = = 1")
     local output, status = try(run .. "main.lua")

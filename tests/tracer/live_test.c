@@ -101,6 +101,7 @@ static void control_steers_a_busy_program(void **state) {
     (void)state;
     start_child("--instr-atstart=no", work);
     await_output("\"$QUERN\" control $PID status", "instrumentation off");
+    await_output("\"$QUERN\" control $PID status 2>&1 >/dev/full || true", "No space left");
     command_output("for action in dump on 'dump first' off zero dump; do "
                    "\"$QUERN\" control $PID $action || exit; done");
     await_output("\"$QUERN\" top $PID", "3 parts written to out\n");

@@ -11,6 +11,7 @@ typedef struct {
     int functions; // A reference to the program's table.
     size_t index;  // Of the message in hand.
     uint64_t collector_time;
+    PageWatch watch;
 } Session;
 
 static int load_program(lua_State *state) {
@@ -80,12 +81,11 @@ static bool time_message(Session *session, MessageCost *cost, QuernError *error)
 static bool count_message(Session *session, MessageCost *cost, QuernError *error) {
     Vm *vm = session->state->vm;
     Costs before = costs_now(vm);
-    PageWatch watch;
-    if (!page_watch_begin(&watch, error)) {
+    if (!page_watch_begin(&session->watch, error)) {
         return false;
     }
     bool sent = for_message(session, send, error);
-    bool counted = page_watch_end(&watch, &cost->touched, error);
+    bool counted = page_watch_end(&session->watch, &cost->touched, error);
     cost->costs = costs_minus(costs_now(vm), before);
     cost->pages_in_use = gc_pages_in_use(vm, (size_t)getpagesize());
     cost->heap_bytes = gc_bytes_in_use(vm);
@@ -128,7 +128,11 @@ bool replay_run(const Replay *replay, ReplayPass pass, MessageCost *costs, Quern
     works = works && lab_protect(session.state, settle, NULL, error);
     for (session.index = 0; works && session.index < count; session.index++) {
         works = measure[pass](&session, &costs[session.index], error);
+        if (replay->progress && pass == REPLAY_COUNTS) {
+            replay->progress(session.index + 1, count);
+        }
     }
+    page_watch_free(&session.watch);
     lua_close(session.state);
     return works;
 }

@@ -9,7 +9,8 @@ typedef struct {
     const char *program;
     Messages messages;
     QuernVmOptions options;
-    bool force_gc; // Each message ends with a full collection.
+    bool force_gc;                               // Each message ends with a full collection.
+    void (*progress)(size_t sent, size_t count); // Of the slow pass, REPLAY_COUNTS. May be NULL.
 } Replay;
 
 typedef struct {

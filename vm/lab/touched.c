@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,8 +76,25 @@ static bool for_mappings(void (*action)(void *data, const Mapping *mapping), voi
     return true;
 }
 
-static void add_range(void *watch, const Mapping *mapping) {
-    LIST_PUSH(((PageWatch *)watch)->ranges, mapping->region);
+static void add_range(void *data, const Mapping *mapping) {
+    RegionList *ranges = data;
+    Region *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    if (last && last->start + last->size == mapping->region.start) {
+        last->size += mapping->region.size;
+    } else {
+        LIST_PUSH(*ranges, mapping->region);
+    }
+}
+
+// Reading smaps takes most of a small message's time, so what the last watch saw is used if it is
+// all still mapped. This msync() only tests that.
+static bool find_ranges(RegionList *ranges) {
+    bool known = ranges->count;
+    for (size_t i = 0; known && i < ranges->count; i++) {
+        known = msync(ranges->items[i].start, ranges->items[i].size, MS_ASYNC) == 0;
+    }
+    ranges->count = known ? ranges->count : 0;
+    return known || for_mappings(add_range, ranges);
 }
 
 bool page_watch_begin(PageWatch *watch, QuernError *error) {
@@ -85,7 +103,8 @@ bool page_watch_begin(PageWatch *watch, QuernError *error) {
         return fail(error, "pipe");
     }
     // This also flushes the translations that the processor has cached, which would hide accesses.
-    *watch = (PageWatch){fork(), .pipe = ends[1]};
+    watch->child = fork();
+    watch->pipe = ends[1];
     if (watch->child == 0) {
         close(ends[1]);
         _exit(TEMP_FAILURE_RETRY(read(ends[0], &(char){0}, 1)) != 0);
@@ -95,7 +114,7 @@ bool page_watch_begin(PageWatch *watch, QuernError *error) {
         close(ends[1]);
         return fail(error, "fork");
     }
-    if (!clear_accessed_bits() || !for_mappings(add_range, watch)) {
+    if (!clear_accessed_bits() || !find_ranges(&watch->ranges)) {
         fail(error, "/proc/self");
         end_child(watch);
         return false;
@@ -104,8 +123,15 @@ bool page_watch_begin(PageWatch *watch, QuernError *error) {
     return true;
 }
 
+typedef struct {
+    TouchedPages *touched;
+    RegionList ranges;
+} Survey;
+
 static void add_mapping(void *data, const Mapping *mapping) {
-    TouchedPages *touched = data;
+    Survey *survey = data;
+    TouchedPages *touched = survey->touched;
+    add_range(&survey->ranges, mapping);
     size_t opened = mapping->is_open ? mapping->resident : 0;
     touched->accessed += touched->repeats ? opened : mapping->referenced;
     touched->dirtied += mapping->private_dirty;
@@ -113,11 +139,17 @@ static void add_mapping(void *data, const Mapping *mapping) {
 
 bool page_watch_end(PageWatch *watch, TouchedPages *touched, QuernError *error) {
     *touched = (TouchedPages){.repeats = guard_stop()};
-    bool has_counts = for_mappings(add_mapping, touched) || fail(error, "/proc/self/smaps");
+    Survey survey = {touched, {0}};
+    bool has_counts = for_mappings(add_mapping, &survey) || fail(error, "/proc/self/smaps");
     guard_end();
     free(watch->ranges.items);
+    watch->ranges = survey.ranges;
     end_child(watch);
     return has_counts;
+}
+
+void page_watch_free(PageWatch *watch) {
+    free(watch->ranges.items);
 }
 
 bool touched_pages_work(QuernError *error) {
@@ -130,7 +162,7 @@ bool touched_pages_work(QuernError *error) {
         return fail(error, "mmap");
     }
     memset(region.start, 1, PAGES * page);
-    PageWatch watch;
+    PageWatch watch = {0};
     TouchedPages touched = {0};
     bool works = page_watch_begin(&watch, error);
     for (size_t i = 0; works && i < READ; i++) {
@@ -140,6 +172,7 @@ bool touched_pages_work(QuernError *error) {
         }
     }
     works = works && page_watch_end(&watch, &touched, error);
+    page_watch_free(&watch);
     pages_unmap(&pages, region);
     pages_close(&pages);
     if (works &&

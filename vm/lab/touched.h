@@ -11,10 +11,13 @@
 #include <quern/vm.h>
 #include <sys/types.h>
 
+typedef LIST(Region) RegionList;
+
+// Starts out zeroed, and may be used again and again while no heap gets a mapping in between.
 typedef struct {
     pid_t child;
-    int pipe; // The child waits for its end.
-    LIST(Region) ranges;
+    int pipe;          // The child waits for its end.
+    RegionList ranges; // Of the heaps, when they were last seen.
 } PageWatch;
 
 typedef struct {
@@ -28,3 +31,4 @@ bool touched_pages_work(QuernError *error);
 
 bool page_watch_begin(PageWatch *watch, QuernError *error);
 bool page_watch_end(PageWatch *watch, TouchedPages *touched, QuernError *error);
+void page_watch_free(PageWatch *watch);
