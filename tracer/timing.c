@@ -10,10 +10,12 @@
 enum {
     SAMPLE_SIGNAL = SIGPROF,
     // A short run needs dense samples; a long one has enough, and in a virtual machine each costs
-    // up to 20 us. No round numbers, so that they do not beat with a program's own rhythm.
-    EARLY_PERIOD_NS = 317000,
-    EARLY_TICKS = 700,
-    LATE_PERIOD_NS = 997000,
+    // up to 35 us. No round numbers, so that they do not beat with a program's own rhythm.
+    EARLY_PERIOD_NS = 499000,
+    EARLY_TICKS = 100,
+    MIDDLE_PERIOD_NS = 997000,
+    MIDDLE_TICKS = 1000,
+    LATE_PERIOD_NS = 1999000,
     POLL_PERIOD_NS = 50000000, // Without sampling, the timer only looks for requests.
 };
 
@@ -141,6 +143,8 @@ static void set_period(Timing *timing, int nanoseconds) {
 static void take_sample(QuernTracer *tracer, const void *signal_context) {
     Timing *timing = &tracer->timing;
     if (++timing->ticks == EARLY_TICKS) {
+        set_period(timing, MIDDLE_PERIOD_NS);
+    } else if (timing->ticks == MIDDLE_TICKS) {
         set_period(timing, LATE_PERIOD_NS);
     }
     uint64_t now = advance_clock(tracer);

@@ -30,7 +30,8 @@ for operator in ("+ - * / // % ^ & | ~ << >> < <= > >= == ~="):gmatch("%S+") do
     print(operator, digest(load(source), 3), digest(load(source), 2.0))
     -- The reference compiles "a - 0" as "a + 0", which loses the sign of -0.0.
     local zero = operator == "-" and "0.0" or "0"
-    for _, constant in ipairs({ zero, "1", "-1", "2", "7", "64", "0.5", "-0.0", "0x7fffffffffffffff" }) do
+    for _, constant in ipairs({ zero, "1", "-1", "2", "7", "64", "0.5", "-0.0", "0x7fffffffffffffff",
+        "0x1p1023", "0x1p-1074" }) do
         local on_right = load(("local a = ...; return a %s (%s)"):format(operator, constant))
         local on_left = load(("local a = ...; return (%s) %s a"):format(constant, operator))
         local results = {}
