@@ -34,6 +34,8 @@ void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_si
 void gc_free_buffer(Vm *vm, Table *owner, void *buffer, size_t size);
 // Counts memory from malloc that lives and dies with some object.
 void gc_account(Vm *vm, ptrdiff_t bytes);
+// For untouched memory from malloc that will be read at random.
+void gc_prefer_huge_pages(void *memory, size_t size);
 // Whether `size` more bytes of any kind may be taken. Never collects.
 bool gc_may_take(Vm *vm, size_t size);
 

@@ -1,5 +1,7 @@
 #include "vm/gc/pages.h"
 
+#include "vm/gc/gc.h"
+
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -58,6 +60,13 @@ Region pages_map(const Pages *pages, size_t size, size_t huge_from) {
         madvise(start + huge_from, size - huge_from, MADV_HUGEPAGE);
     }
     return (Region){start, size};
+}
+
+void gc_prefer_huge_pages(void *memory, size_t size) {
+    size_t before = -(uintptr_t)memory % HUGE_PAGE;
+    if (size >= before + HUGE_PAGE) {
+        madvise((char *)memory + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
 }
 
 Region pages_remap(Region old, size_t size) {

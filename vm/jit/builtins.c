@@ -2,6 +2,7 @@
 // is called, so it stays the definition.
 #include "vm/jit/lookup.h"
 
+#include "vm/lib/functions.h"
 #include "vm/lib/library.h"
 #include "vm/runtime/number.h"
 #include "vm/runtime/table.h"
@@ -310,6 +311,34 @@ static Outcome inline_elementary(Compiler *self, Call *call) {
     return GO_ON;
 }
 
+static Outcome inline_random(Compiler *self, Call *call) {
+    int high = call->arguments + call->count - 1, low = high - 1;
+    for (int i = 0; i < call->count; i++) {
+        TRY(i < 2 ? expect(self, call, i, TAG_INTEGER) : GIVE_UP);
+    }
+    if (call->count == 1) {
+        low = scratch_slot(self);
+        define_constant(self, low, integer_value(1));
+    }
+    if (call->count) {
+        load_payload(self, RAX, low);
+        load_payload(self, RCX, high);
+        encode(self->code, CMP, RAX, in(RCX));
+        rule_out_if(self, IF_GREATER, TRIED_FAST_PATH);
+    }
+    prepare_pure_call(self);
+    if (call->count) {
+        emit_move(self->code, RSI, RAX);
+        emit_move(self->code, RDX, RCX);
+    }
+    emit_constant(self->code, RDI, (uintptr_t)self->vm->library->random);
+    emit_call_c(self->code, call->count ? (void *)random_between : (void *)random_float);
+    Register result = take_register(self, !call->count);
+    emit_move(self->code, result, call->count ? RAX : XMM0);
+    define(self, call->results, call->count ? TAG_INTEGER : TAG_FLOAT, result, no_witness());
+    return GO_ON;
+}
+
 // ---- Strings ----
 
 // Loads the byte at a position from 1 on into EAX, if that lies within the string.
@@ -451,11 +480,12 @@ static Inliner *const inliners[BUILTIN_COUNT] = {
     [BUILTIN_MATH_COS] = inline_elementary, [BUILTIN_MATH_EXP] = inline_elementary,
     [BUILTIN_MATH_FLOOR] = inline_round,    [BUILTIN_MATH_LOG] = inline_elementary,
     [BUILTIN_MATH_MAX] = inline_extreme,    [BUILTIN_MATH_MIN] = inline_extreme,
-    [BUILTIN_MATH_SIN] = inline_elementary, [BUILTIN_MATH_SQRT] = inline_sqrt,
-    [BUILTIN_MATH_TYPE] = inline_math_type, [BUILTIN_STRING_BYTE] = inline_slice,
-    [BUILTIN_STRING_CHAR] = inline_char,    [BUILTIN_STRING_LEN] = inline_len,
-    [BUILTIN_STRING_SUB] = inline_slice,    [BUILTIN_TABLE_INSERT] = inline_insert,
-    [BUILTIN_TABLE_REMOVE] = inline_remove, [BUILTIN_TABLE_UNPACK] = inline_unpack,
+    [BUILTIN_MATH_RANDOM] = inline_random,  [BUILTIN_MATH_SIN] = inline_elementary,
+    [BUILTIN_MATH_SQRT] = inline_sqrt,      [BUILTIN_MATH_TYPE] = inline_math_type,
+    [BUILTIN_STRING_BYTE] = inline_slice,   [BUILTIN_STRING_CHAR] = inline_char,
+    [BUILTIN_STRING_LEN] = inline_len,      [BUILTIN_STRING_SUB] = inline_slice,
+    [BUILTIN_TABLE_INSERT] = inline_insert, [BUILTIN_TABLE_REMOVE] = inline_remove,
+    [BUILTIN_TABLE_UNPACK] = inline_unpack,
 };
 
 Outcome translate_builtin(Compiler *self, int function, int count) {

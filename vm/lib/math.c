@@ -162,7 +162,7 @@ int luaopen_math(lua_State *thread) {
                                                 {"modf", math_modf, BUILTIN_NONE},
                                                 {"pow", math_pow, BUILTIN_NONE},
                                                 {"rad", math_rad, BUILTIN_NONE},
-                                                {"random", math_random, BUILTIN_NONE},
+                                                {"random", math_random, BUILTIN_MATH_RANDOM},
                                                 {"randomseed", math_randomseed, BUILTIN_NONE},
                                                 {"tointeger", math_tointeger, BUILTIN_NONE},
                                                 {"type", math_type, BUILTIN_MATH_TYPE},

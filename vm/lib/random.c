@@ -21,13 +21,31 @@ ALWAYS_INLINE uint64_t draw(uint64_t state[4]) {
     return result;
 }
 
+double random_float(uint64_t state[4]) {
+    return (double)(draw(state) >> 11) * 0x1p-53;
+}
+
+// Drawing again until the masked bits fit keeps all results equally likely.
+static int64_t project(uint64_t state[4], uint64_t bits, int64_t low, int64_t high) {
+    uint64_t span = (uint64_t)high - (uint64_t)low;
+    uint64_t mask = span == 0 ? 0 : UINT64_MAX >> __builtin_clzll(span);
+    while ((bits & mask) > span) {
+        bits = draw(state);
+    }
+    return (int64_t)((uint64_t)low + (bits & mask));
+}
+
+int64_t random_between(uint64_t state[4], int64_t low, int64_t high) {
+    return project(state, draw(state), low, high);
+}
+
 int math_random(lua_State *thread) {
     uint64_t *state = thread->vm->library->random;
-    uint64_t bits = draw(state);
     int count = argument_count(thread);
     if (count == 0) {
-        return give(thread, float_value((double)(bits >> 11) * 0x1p-53));
+        return give(thread, float_value(random_float(state)));
     }
+    uint64_t bits = draw(state);
     if (count > 2) {
         library_error(thread, "wrong number of arguments");
     }
@@ -37,13 +55,7 @@ int math_random(lua_State *thread) {
         return give(thread, integer_value((int64_t)bits));
     }
     check_argument(thread, low <= high, 1, "interval is empty");
-    // Drawing again until the masked bits fit keeps all results equally likely.
-    uint64_t span = (uint64_t)high - (uint64_t)low;
-    uint64_t mask = span == 0 ? 0 : UINT64_MAX >> __builtin_clzll(span);
-    while ((bits & mask) > span) {
-        bits = draw(state);
-    }
-    return give(thread, integer_value((int64_t)((uint64_t)low + (bits & mask))));
+    return give(thread, integer_value(project(state, bits, low, high)));
 }
 
 typedef struct {

@@ -99,14 +99,14 @@ ALWAYS_INLINE void intern_insert(InternTable *table, String *string, uint32_t ha
 }
 
 static bool intern_resize(InternTable *table, size_t group_count) {
-    enum { AHEAD = 4 };
+    enum { AHEAD = 4, GROUP_BYTES = sizeof(uint64_t) + GROUP_SIZE * sizeof(String *) };
     InternTable old = *table;
-    uint64_t *words = group_count <= UINT32_MAX / MAX_GROUP_LOAD
-                          ? calloc(group_count, sizeof *words + GROUP_SIZE * sizeof(String *))
-                          : NULL;
+    uint64_t *words =
+        group_count <= UINT32_MAX / MAX_GROUP_LOAD ? calloc(group_count, GROUP_BYTES) : NULL;
     if (!words) {
         return false;
     }
+    gc_prefer_huge_pages(words, group_count * GROUP_BYTES);
     *table = (InternTable){words, (uint32_t)group_count - 1, 0, old.seed};
     for (size_t group = 0; old.entries && group <= old.mask; group++) {
         size_t later = (group + AHEAD) & old.mask;

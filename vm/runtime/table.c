@@ -245,9 +245,19 @@ Table *table_set_list(Thread *thread, Table *table, uint32_t offset, const Value
         table = store.table.as.table;
     }
     Payload *array = table->array;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        vector_set(array, offset + i, value_load(&values[i]));
+    // A long list goes to memory that is not in the cache.
+    enum { BATCH = 8, FETCHED_AHEAD = 256 };
+    size_t done = 0;
+    for (; done + FETCHED_AHEAD < count; done += BATCH) {
+        __builtin_prefetch(&array[offset + done + FETCHED_AHEAD], 1);
+        __builtin_prefetch(vector_tag(array, offset + done + FETCHED_AHEAD), 1);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BATCH; i++) {
+            vector_set(array, offset + done + i, value_load(&values[done + i]));
+        }
+    }
+    for (; done < count; done++) {
+        vector_set(array, offset + done, value_load(&values[done]));
     }
     for (size_t i = 0; UNLIKELY(table->flags & OBJECT_BARRIER) && i < count; i++) {
         table_store_element(thread->vm, table, offset + i, values[i]);

@@ -43,3 +43,8 @@ case("table.insert(a, b), #a", always({}, 1), { proxy, 5 }, { {}, nil }, { 1, 1 
 case("table.remove(a)", function() return { 1 } end, { {} }, { proxy }, { { [0] = 7 } })
 case("next(a, b)", always({ 1 }), { {} }, { { 1, 2 }, 1 }, { { 1 }, 1 }, { {}, "x" })
 case("pcall(a, b)", always(math.abs, 1), { error, "thrown" }, { nil }, { error })
+-- Every tier draws the same numbers, however often it draws again.
+math.randomseed(7)
+case("math.random()", always(), {}, {})
+case("math.random(a)", always(5), { 1 }, { 0 }, { -1 }, { 9.0 }, { 1.5 }, { "6" }, { math.maxinteger })
+case("math.random(a, b)", always(-3, 5), { 4, 4 }, { 5, 4 }, { 1.0, 9 }, { math.mininteger, math.maxinteger })
