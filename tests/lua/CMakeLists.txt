@@ -27,6 +27,7 @@ add_limit_test(memory memory --max-heap=32M)
 add_limit_test(memory-interpreted memory --max-heap=32M --no-jit)
 add_limit_test(sizes sizes)
 add_limit_test(handles handles)
+add_limit_test(heap-bounds heap_bounds)
 add_limit_test(large-heap large_heap)
 add_limit_test(damaged-chunks damaged_chunks)
 set_tests_properties(lua/limits/recursion lua/limits/memory lua/limits/damaged-chunks

@@ -111,8 +111,11 @@ static PauseKind collect(Thread *thread, size_t size) {
     return PAUSE_MAJOR;
 }
 
-static PauseKind step(Thread *thread, size_t work) {
-    if (steps_add_up(thread->vm->heap, work)) {
+// A program that has stopped the collector relies on its steps to keep the heap in bounds.
+static PauseKind step(Thread *thread, size_t bytes) {
+    Heap *heap = thread->vm->heap;
+    if (steps_add_up(heap, bytes) ||
+        gc_bytes_in_use(thread->vm) > heap->major_threshold + young_bytes(thread->vm)) {
         collect_fully(thread);
         return PAUSE_MAJOR;
     }
@@ -152,8 +155,10 @@ static PauseKind collect_slice(Thread *thread, size_t size) {
     return PAUSE_SLICE;
 }
 
-static PauseKind step_slice(Thread *thread, size_t work) {
+static PauseKind step_slice(Thread *thread, size_t bytes) {
+    enum { WORK_FOR_BYTE = 16 };
     Heap *heap = thread->vm->heap;
+    size_t work = larger(WORK_FOR_BYTE * bytes, BASIC_STEP);
     if (heap->cycle.stage == CYCLE_IDLE && work >= heap->live_after_major) {
         collect_fully(thread);
         return PAUSE_MAJOR;

@@ -11,9 +11,18 @@ ALWAYS_INLINE void *take_cell(Heap *heap, size_t size) {
     return space_take(&heap->space, size);
 }
 
-static NEVER_INLINE Object *promote(Heap *heap, Object *object) {
-    Object *copy = move_object(heap, object, take_cell, OBJECT_BARRIER);
-    LIST_PUSH(heap->minor_work.gray, copy);
+// Only a table with many slots can waste much.
+ALWAYS_INLINE void review_site(Vm *vm, const Object *survivor) {
+    enum { FEW_SLOTS = 8 };
+    if (survivor->tag == TAG_TABLE && ((const Table *)survivor)->slot_capacity > FEW_SLOTS) {
+        allocation_site_review(vm, (const Table *)survivor);
+    }
+}
+
+static NEVER_INLINE Object *promote(Vm *vm, Object *object) {
+    Object *copy = move_object(vm->heap, object, take_cell, OBJECT_BARRIER);
+    review_site(vm, copy);
+    LIST_PUSH(vm->heap->minor_work.gray, copy);
     return copy;
 }
 
@@ -37,7 +46,7 @@ ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {
     Object *object = edge->object;
     if (in_nursery(heap, object)) {
         edge->object =
-            object->flags & OBJECT_FORWARDED ? *forwarding_address(object) : promote(heap, object);
+            object->flags & OBJECT_FORWARDED ? *forwarding_address(object) : promote(vm, object);
     } else if (!tag_moves(tag) && object->flags & OBJECT_YOUNG) {
         tenure(heap, object);
     }
@@ -130,6 +139,7 @@ ALWAYS_INLINE void follow(Vm *vm, Heap *heap, Payload *edge, Object *object) {
         follow_compact(heap, edge, (Table *)object);
     } else if (LIKELY(object->tag == TAG_TABLE)) {
         edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
+        review_site(vm, edge->object);
         visit_table(&later_for_promoted, vm, edge->table);
     } else if (object->tag == TAG_CELL) {
         edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);

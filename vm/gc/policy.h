@@ -9,8 +9,9 @@ typedef struct Policy {
     PauseKind (*collect)(Thread *thread, size_t size);
     // Frees all that is unreachable.
     void (*collect_fully)(Thread *thread);
-    // For collectgarbage("step"): does about `work`. Returns PAUSE_MAJOR if a cycle ended.
-    PauseKind (*step)(Thread *thread, size_t work);
+    // For collectgarbage("step"): works as if `bytes` had been allocated, or for 0 takes a basic
+    // step. Returns PAUSE_MAJOR if a cycle ended.
+    PauseKind (*step)(Thread *thread, size_t bytes);
     // Secures the memory that the next collection may need. False if the system refuses.
     bool (*reserve)(Vm *vm);
     bool has_minor_collections; // If not, PAUSE_MINOR says that nothing was done.
@@ -18,9 +19,11 @@ typedef struct Policy {
 
 extern const Policy generational_policy, incremental_policy, whole_heap_policy;
 
-// Adds the work to what earlier steps have saved up. True once that pays for a whole collection.
-static inline bool steps_add_up(Heap *heap, size_t work) {
-    heap->step_credit += work;
+enum { BASIC_STEP = 128 * KILOBYTE };
+
+// Adds a step to what earlier ones have saved up. True once that pays for a whole collection.
+static inline bool steps_add_up(Heap *heap, size_t bytes) {
+    heap->step_credit += bytes ? bytes : BASIC_STEP;
     if (heap->step_credit < heap->live_after_major) {
         return false;
     }

@@ -115,8 +115,7 @@ void gc_collect_fully(Thread *thread) {
 
 bool gc_step(Thread *thread, size_t kilobytes) {
     Pause pause = pause_begin(thread->vm);
-    // The steps of a cycle add up to its work: a step of n kilobytes stands for 16 times that.
-    PauseKind kind = thread->vm->heap->policy->step(thread, 16 * KILOBYTE * larger(kilobytes, 8));
+    PauseKind kind = thread->vm->heap->policy->step(thread, kilobytes * KILOBYTE);
     end_requested_pause(thread, &pause, kind);
     return kind == PAUSE_MAJOR;
 }

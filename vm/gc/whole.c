@@ -122,8 +122,10 @@ static void collect_fully(Thread *thread) {
 }
 
 // In Lua's generational mode a step is a collection.
-static PauseKind step(Thread *thread, size_t work) {
-    if (!steps_add_up(thread->vm->heap, work) && !thread->vm->settings.generational) {
+static PauseKind step(Thread *thread, size_t bytes) {
+    const Vm *vm = thread->vm;
+    if (!steps_add_up(vm->heap, bytes) && !vm->settings.generational &&
+        young_bytes(vm) <= vm->heap->allowance) {
         return PAUSE_MINOR;
     }
     collect_fully(thread);

@@ -14,6 +14,8 @@ enum {
     // Compiling a path costs as much as interpreting it many times.
     PATH_HITS = 8,
     ENTRY_HITS = 24,
+    MAX_ENTRY_HITS = 1000,
+    UNITS_FOR_ONE_HIT = 8,
     CAUTIOUS_AFTER_INVALIDATIONS = 12,
     USABLE_REGISTERS = 1 << RBP | 1 << RSI | 1 << RDI | 0x7f << R8 | 0x3fff << XMM2,
 };
@@ -129,7 +131,12 @@ static bool compile_entry(Thread *thread) {
         *entry = NULL;
         return false;
     }
-    if ((uintptr_t)*entry < HOT + ENTRY_HITS && !vm->options.jit_eager) {
+    // Thousands of lukewarm functions would never repay their code.
+    uint64_t hits =
+        ENTRY_HITS +
+        (prototype->unit || prototype->is_very_hot ? 0 : vm->jit->unit_count / UNITS_FOR_ONE_HIT);
+    if ((uintptr_t)*entry < HOT + (hits < MAX_ENTRY_HITS ? hits : MAX_ENTRY_HITS) &&
+        !vm->options.jit_eager) {
         *entry = (const char *)*entry + 1;
         return false;
     }

@@ -44,6 +44,7 @@ Unit *unit_of(Vm *vm, Prototype *prototype) {
                        .cold = {.owner = unit, .is_cold = true},
                        .extent = prototype->frame_size};
         jit->units = unit;
+        jit->unit_count++;
         unit_constant(jit, unit, object_value(prototype, TAG_PROTOTYPE));
         if (!prototype->is_very_hot) {
             uint64_t warmth =
@@ -173,7 +174,7 @@ static void break_unit(Vm *vm, Unit *unit, const char *reason) {
 void jit_invalidate(Vm *vm, Dependency broken) {
     static const char *const reasons[] = {
         [ON_SHAPE] = "a table that it took for constant has changed",
-        [ON_SITE] = "its tables have come to need more fields",
+        [ON_SITE] = "its tables have come to need another size",
         [ON_ONLY_CLOSURE] = "a function has got a second closure",
         [ON_CELLS] = "the debug interface has changed a variable",
         [ON_TYPE_METATABLES] = "a type's metatable has changed",
@@ -197,6 +198,7 @@ void jit_frames_changed(Vm *vm) {
 }
 
 static void free_unit(Jit *jit, Unit *unit) {
+    jit->unit_count--;
     for (Assumption *assumption = unit->assumptions; assumption;
          assumption = assumption->next_of_unit) {
         *assumption->link = assumption->next;

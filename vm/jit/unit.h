@@ -90,6 +90,7 @@ typedef struct Jit {
     Stream shared;
     Stubs stubs;
     Unit *units;
+    size_t unit_count;
     bool has_new_dead;
     uint8_t exit_event;      // Why an Exit is leaving for the interpreter, for the tracer; or 0.
     LIST(uint8_t) pool_tags; // Nil where the pool has a free place.

@@ -184,7 +184,7 @@ uint32_t allocation_site_new(Vm *vm, uint8_t field_count) {
     }
     uint32_t site = vm->free_site;
     vm->free_site = vm->sites[site].next_free;
-    vm->sites[site] = (AllocationSite){.field_count = field_count};
+    vm->sites[site] = (AllocationSite){.field_count = field_count, .written_count = field_count};
     return site;
 }
 
@@ -193,15 +193,37 @@ void allocation_site_free(Vm *vm, uint32_t site) {
     vm->free_site = site;
 }
 
-static void learn_field_count(Vm *vm, uint32_t index, size_t count, bool key_is_literal) {
+// A site with this many oversized survivors serves several classes, and learns no more.
+enum { MIXED_SITE = UINT8_MAX };
+
+static void set_field_count(Vm *vm, uint32_t index, size_t count) {
     AllocationSite *site = &vm->sites[index];
-    if (count > site->field_count &&
+    site->field_count = (uint8_t)count;
+    if (site->compiled) {
+        site->compiled = false;
+        jit_invalidate(vm, (Dependency){ON_SITE, index, ANY_FIELD});
+    }
+}
+
+static void learn_field_count(Vm *vm, uint32_t index, size_t count, bool key_is_literal) {
+    const AllocationSite *site = &vm->sites[index];
+    if (count > site->field_count && site->oversized != MIXED_SITE &&
         count <= (key_is_literal ? MAX_INLINE_SLOTS : MAX_LEARNED_COMPUTED_FIELDS)) {
-        site->field_count = (uint8_t)count;
-        if (site->compiled) {
-            site->compiled = false;
-            jit_invalidate(vm, (Dependency){ON_SITE, index, ANY_FIELD});
-        }
+        set_field_count(vm, index, count);
+    }
+}
+
+void allocation_site_review(Vm *vm, const Table *survivor) {
+    AllocationSite *site = &vm->sites[survivor->site];
+    size_t used = vm->shapes.by_id[survivor->shape]->count;
+    if (site->field_count <= site->written_count || site->oversized == MIXED_SITE) {
+        return;
+    }
+    if (2 * used >= site->field_count) {
+        site->oversized -= site->oversized > 0;
+    } else if (++site->oversized == MIXED_SITE) {
+        set_field_count(vm, survivor->site,
+                        used > site->written_count ? used : site->written_count);
     }
 }
 

@@ -73,7 +73,9 @@ struct lua_State {
 typedef struct {
     uint32_t next_free;
     uint8_t field_count;
-    bool compiled; // Compiled code has the count built in.
+    uint8_t written_count; // The fields in the constructor.
+    uint8_t oversized;     // By how many its half-empty survivors outnumber the others.
+    bool compiled;         // Compiled code has the count built in.
 } AllocationSite;
 
 typedef struct {

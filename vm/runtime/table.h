@@ -96,3 +96,5 @@ bool table_make_unique(Vm *vm, Table *table);
 
 uint32_t allocation_site_new(Vm *vm, uint8_t field_count);
 void allocation_site_free(Vm *vm, uint32_t site);
+// For the collector: a site unlearns a field count that most of its survivors have no use for.
+void allocation_site_review(Vm *vm, const Table *survivor);

@@ -52,7 +52,7 @@ static size_t new_table_size(const Instruction *pc, size_t field_count) {
     return table_layout_size(table_layout((size_t)pc->x, field_count));
 }
 
-// A site only ever learns of more fields, and only of as many as fit inline.
+// A site never has fewer fields than its constructor, and learns only of as many as fit inline.
 size_t trace_learned_bytes(const Vm *vm, const Instruction *pc) {
     return new_table_size(pc, vm->sites[pc->site].field_count) - new_table_size(pc, pc->b);
 }
