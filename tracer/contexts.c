@@ -2,6 +2,8 @@
 
 enum {
     NODE_LIMIT = 30 * 1024 * 1024,
+    // Most nodes have no more. These tend to lie near it, while a bucket is rarely in the cache.
+    MAX_UNHASHED_ENTRIES = 4,
     ORDERED_EDGES = 8, // A site's first callees keep their order; the hottest tend to come first.
 };
 
@@ -46,8 +48,11 @@ static inline uint64_t entry_hash(const QuernNode *owner, uint64_t key) {
     return tracer_hash(tracer_hash(0, (uintptr_t)owner), key);
 }
 
-static inline void *find_entry(const ContextTree *tree, const QuernNode *owner, uint64_t key) {
-    TracerLink *link = tracer_table_chain(&tree->entries, entry_hash(owner, key));
+static inline void *find_entry(const ContextTree *tree, QuernNode *owner, uint64_t key) {
+    const NodeDetails *details = details_of(owner);
+    TracerLink *link = details->entry_count <= MAX_UNHASHED_ENTRIES
+                           ? details->entries
+                           : tracer_table_chain(&tree->entries, entry_hash(owner, key));
     for (; link; link = link->next) {
         NodeEntry *entry = (NodeEntry *)link;
         if (__builtin_expect(entry->owner == owner && entry->key == key, true)) {
@@ -61,7 +66,15 @@ static void *new_entry(ContextTree *tree, QuernNode *owner, uint64_t key, size_t
     NodeEntry *entry = tracer_arena_allocate(&tree->arena, size);
     entry->owner = owner;
     entry->key = key;
-    tracer_table_insert(&tree->entries, &entry->link, entry_hash(owner, key));
+    NodeDetails *details = details_of(owner);
+    entry->link.next = details->entries;
+    details->entries = &entry->link;
+    details->entry_count += details->entry_count <= MAX_UNHASHED_ENTRIES;
+    while (details->entry_count > MAX_UNHASHED_ENTRIES && details->entries) {
+        NodeEntry *moved = (NodeEntry *)details->entries;
+        details->entries = moved->link.next;
+        tracer_table_insert(&tree->entries, &moved->link, entry_hash(owner, moved->key));
+    }
     return entry;
 }
 

@@ -45,9 +45,11 @@ typedef struct QuernNodeDetails {
     AddedCost *added;
     struct TimeSample *samples;            // Only during a harvest.
     QuernNode *first_marked, *next_marked; // The marked children.
+    TracerLink *entries;                   // Until there are enough to hash.
     uint32_t place;                        // The site or the line of `incoming`.
     uint32_t live_node;                    // 0 until it is published.
     uint32_t flips;                        // How many nodes on its path toggle.
+    uint8_t entry_count;                   // It stops once they are hashed.
     bool from_site;
     bool toggles;   // Entering this node flips collection.
     bool marked;    // The next harvest visits it. Then its parent is marked too.

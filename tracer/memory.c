@@ -1,11 +1,13 @@
 #include "tracer/memory.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { CHUNK_SIZE = 256 * 1024, FIRST_BUFFER_SIZE = 16 * 1024, ALIGNMENT = 8 };
+enum { HUGE_PAGE = 2 * 1024 * 1024 };
 
 typedef struct TracerChunk {
     struct TracerChunk *next;
@@ -21,8 +23,21 @@ static void *checked(void *memory) {
     return memory;
 }
 
-void *tracer_map(size_t size) {
+static char *map_pages(size_t size) {
     return checked(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+// Faulting in a large tree a page at a time would take as long as building it.
+void *tracer_map(size_t size) {
+    if (size % HUGE_PAGE) {
+        return map_pages(size);
+    }
+    char *mapping = map_pages(size + HUGE_PAGE);
+    size_t before = -(uintptr_t)mapping % HUGE_PAGE;
+    tracer_unmap(before ? mapping : NULL, before);
+    tracer_unmap(mapping + before + size, HUGE_PAGE - before);
+    madvise(mapping + before, size, MADV_HUGEPAGE);
+    return mapping + before;
 }
 
 void tracer_unmap(void *memory, size_t size) {
@@ -45,8 +60,9 @@ void *tracer_arena_allocate(TracerArena *arena, size_t size) {
         return add_chunk(arena, sizeof(TracerChunk) + size);
     }
     if (size >= arena->left) {
-        arena->next = add_chunk(arena, CHUNK_SIZE);
-        arena->left = CHUNK_SIZE - sizeof(TracerChunk);
+        size_t chunk_size = arena->used < HUGE_PAGE / 2 ? CHUNK_SIZE : HUGE_PAGE;
+        arena->next = add_chunk(arena, chunk_size);
+        arena->left = chunk_size - sizeof(TracerChunk);
     }
     void *object = arena->next;
     arena->next += size;
