@@ -210,7 +210,8 @@ static bool name_under(Vm *vm, const Table *owners, const Native *native, char *
         const char *owner = pair[0].as.string->bytes;
         owner = strcmp(owner, LUA_FILEHANDLE) == 0 ? "file" : owner;
         if (name_in(vm, pair[1].as.table, native, owner, ".", name) ||
-            name_in(vm, table_named(vm, pair[1].as.table, "__index"), native, owner, ":", name)) {
+            name_in(vm, table_named(vm, pair[1].as.table, "__index"), native, owner, ":", name) ||
+            name_in(vm, pair[1].as.table->metatable, native, owner, ".", name)) {
             return true;
         }
     }
