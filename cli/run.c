@@ -64,11 +64,8 @@ static bool start_tracing(void *options, lua_State *state, char **program, Quern
     if (*program && **program != '-' && !check_script(options, *program, error)) {
         return false;
     }
-    char command[4096] = "";
-    for (size_t length = 0; *program && length < sizeof command; program++) {
-        length += (size_t)snprintf(command + length, sizeof command - length, "%s%s",
-                                   length > 0 ? " " : "", *program);
-    }
+    char command[TRACER_COMMAND_SIZE];
+    tracer_join_command(command, program);
     QuernTracer *tracer = quern_vm_trace(state, options, command, error);
     if (!tracer) {
         return false;

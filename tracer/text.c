@@ -23,6 +23,14 @@ bool tracer_fail_system(QuernError *error, const char *action, const char *path)
     return tracer_fail(error, "cannot %s '%.400s': %s", action, path, strerrordesc_np(errno));
 }
 
+void tracer_join_command(char command[TRACER_COMMAND_SIZE], char *const *words) {
+    *command = '\0';
+    for (size_t length = 0; *words && length < TRACER_COMMAND_SIZE; words++) {
+        length += snprintf(command + length, TRACER_COMMAND_SIZE - length, "%s%s",
+                           length ? " " : "", *words);
+    }
+}
+
 void tracer_escape(TracerBuffer *buffer, const char *text) {
     size_t length = strlen(text);
     char *out = tracer_buffer_reserve(buffer, length * 4 + 1);

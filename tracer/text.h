@@ -12,6 +12,10 @@ __attribute__((format(printf, 2, 3))) bool tracer_fail(QuernError *error, const 
 // "cannot ACTION 'PATH': REASON", with the reason from errno.
 bool tracer_fail_system(QuernError *error, const char *action, const char *path);
 
+enum { TRACER_COMMAND_SIZE = 4096 };
+// As much of the NULL-ended words as fits, with spaces between them.
+void tracer_join_command(char command[TRACER_COMMAND_SIZE], char *const *words);
+
 // Appends `text` in a form that stays within one line of a profile and reads back unchanged:
 // control characters, and blanks at either end, become \n, \r or \xNN. Escaping twice changes
 // nothing more.

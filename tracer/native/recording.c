@@ -8,23 +8,21 @@
 #include "tracer/native/settings.h"
 #include "tracer/native/watcher.h"
 #include "tracer/output.h"
+#include "tracer/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
 #include <unistd.h>
-
-enum { COMMAND_LIMIT = 4096 };
 
 bool recording_instrumented;
 
 static TraceOutput *output; // A child opens it only when it has a part to write.
 static bool name_is_used;   // A whole series has been written under the present name.
 static bool failed;
-static char command[COMMAND_LIMIT];
+static char command[TRACER_COMMAND_SIZE];
 static uint64_t written_instructions, first_block;
 
 // ---- The output ----
@@ -69,11 +67,7 @@ static void start_watcher(void) {
 }
 
 void recording_start(void) {
-    size_t length = 0;
-    for (char **word = launch.arguments; *word && length < sizeof command; word++) {
-        length +=
-            snprintf(command + length, sizeof command - length, "%s%s", length ? " " : "", *word);
-    }
+    tracer_join_command(command, launch.arguments);
     recording_instrumented = settings.instrument_at_start;
     naming_initialize();
     QuernError error;
