@@ -14,8 +14,9 @@ ALWAYS_INLINE void *take_cell(Heap *heap, size_t size) {
 // Only a table with many slots can waste much.
 ALWAYS_INLINE void review_site(Vm *vm, const Object *survivor) {
     enum { FEW_SLOTS = 8 };
-    if (survivor->tag == TAG_TABLE && ((const Table *)survivor)->slot_capacity > FEW_SLOTS) {
-        allocation_site_review(vm, (const Table *)survivor);
+    const Table *table = (const Table *)survivor;
+    if (survivor->tag == TAG_TABLE && table->slot_capacity > FEW_SLOTS && table->site) {
+        allocation_site_review(vm, table);
     }
 }
 

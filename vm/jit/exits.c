@@ -119,6 +119,15 @@ static inline Value *make_room(Thread *thread, Value *base, const Unit *unit) {
                : NULL;
 }
 
+// Thousands of lukewarm functions would never repay their code. But Callgrind can name no others.
+static size_t hits_to_compile(const Jit *jit, const Prototype *prototype) {
+    if (prototype->unit || prototype->is_very_hot || jit->memory.is_observed) {
+        return ENTRY_HITS;
+    }
+    size_t hits = ENTRY_HITS + jit->unit_count / UNITS_FOR_ONE_HIT;
+    return hits < MAX_ENTRY_HITS ? hits : MAX_ENTRY_HITS;
+}
+
 // Fills vm->entry for the running frame, of which nothing is known.
 static bool compile_entry(Thread *thread) {
     Vm *vm = thread->vm;
@@ -131,12 +140,7 @@ static bool compile_entry(Thread *thread) {
         *entry = NULL;
         return false;
     }
-    // Thousands of lukewarm functions would never repay their code.
-    uint64_t hits =
-        ENTRY_HITS +
-        (prototype->unit || prototype->is_very_hot ? 0 : vm->jit->unit_count / UNITS_FOR_ONE_HIT);
-    if ((uintptr_t)*entry < HOT + (hits < MAX_ENTRY_HITS ? hits : MAX_ENTRY_HITS) &&
-        !vm->options.jit_eager) {
+    if ((uintptr_t)*entry < HOT + hits_to_compile(vm->jit, prototype) && !vm->options.jit_eager) {
         *entry = (const char *)*entry + 1;
         return false;
     }
