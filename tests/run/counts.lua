@@ -21,6 +21,12 @@ test_tiers("recursion", function(tier)
     sum:assert_inclusive_within_total()
 end)
 
+harness.test("a program that loads no module calls no nameless function", function()
+    for _, row in pairs(trace("", "local list = {}").rows) do
+        assert(not (row.callee or ""):find "^C function", row.callee)
+    end
+end)
+
 test_tiers("methods, metamethods and the library", function(tier)
     local sum = trace(tier, [[
         local Tree = {}
