@@ -120,11 +120,12 @@ static bool mark_slice(Vm *vm, uint64_t limit) {
 // ---- Choosing the objects to finalize, when they are too many for one slice ----
 // Marking rests meanwhile, so that reviving one does not hide the others that it points to.
 
-enum { WORK_TO_CHOOSE = 64 };
+enum { WORK_TO_CHOOSE = 64, FETCHED_AHEAD = 32 };
 
 static void select_one(Vm *vm) {
     Heap *heap = vm->heap;
     Object **object = &heap->finalizable.items[--heap->cycle.next_finalizable];
+    __builtin_prefetch(*(object - smaller(heap->cycle.next_finalizable, FETCHED_AHEAD)));
     if (!gc_is_marked(vm, *object)) {
         mark_edge(vm, (Payload *)object, (*object)->tag);
         LIST_PUSH(heap->due, *object);

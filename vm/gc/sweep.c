@@ -31,7 +31,7 @@ static size_t clear_step(Vm *vm) {
         return WORK_TO_RELEASE;
     }
     bool done = intern_table_sweep(vm, &heap->cycle.strings, INTERN_STEP, gc_is_marked);
-    return done ? 0 : INTERN_STEP * WORK_TO_LOOK * 4;
+    return done ? 0 : INTERN_STEP * WORK_TO_LOOK * 8;
 }
 
 static size_t step(Vm *vm) {
