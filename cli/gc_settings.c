@@ -5,7 +5,7 @@ const CommandOption *vm_settings_table(VmSettings *settings) {
     static const char *const texts[VM_SETTING_COUNT][3] = {
         {"gc-nursery", "SIZE", "allocate this much between collections (it adapts)"},
         {"gc-growth", "PERCENT", "how far the heap grows after a major collection (200)"},
-        {"gc-slice", "SIZE", "the work in one incremental slice (2M)"},
+        {"gc-slice", "SIZE", "the work in one incremental slice (1M)"},
         {"max-heap", "SIZE", "raise a memory error past SIZE"},
     };
     for (size_t i = 0; i < VM_SETTING_COUNT; i++) {

@@ -50,7 +50,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
     }
     Object *object = (Object *)(cell + offset);
     *object = (Object){tag, OBJECT_YOUNG | (is_large ? OBJECT_LARGE : 0)};
-    LIST_PUSH(heap->young_fixed, object);
+    objects_add(&heap->young_fixed, object);
     charge(vm, size);
     if (tag == TAG_PROTOTYPE) {
         gc_count_handle(vm);

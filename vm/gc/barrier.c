@@ -9,7 +9,7 @@ static void enlist(Heap *heap, Object *holder) {
     heap->counters.barrier_hits++;
     if (!(holder->flags & OBJECT_REMEMBERED)) {
         holder->flags |= OBJECT_REMEMBERED;
-        LIST_PUSH(heap->remembered, holder);
+        objects_add(&heap->remembered, holder);
     }
 }
 

@@ -49,7 +49,7 @@ static NEVER_INLINE void reach(Heap *heap, Object *object) {
         object->flags &= (uint8_t)~OBJECT_YOUNG;
     }
     mark_words(heap, object, movable_size(object));
-    LIST_PUSH(heap->major_work.gray, object);
+    objects_add(&heap->major_work.gray, object);
 }
 
 ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {
@@ -63,9 +63,9 @@ ALWAYS_INLINE void keep(Vm *vm, Payload *edge, unsigned tag) {
             reach(heap, object);
         }
     } else if (mark_object(object, tag) && tag != TAG_STRING) {
-        LIST_PUSH(heap->major_work.gray, object);
+        objects_add(&heap->major_work.gray, object);
         if (tag != TAG_PROTOTYPE) {
-            LIST_PUSH(heap->compaction->fixed, object);
+            objects_add(&heap->compaction->fixed, object);
         }
     }
 }
@@ -204,6 +204,6 @@ size_t gc_compact_heap(Thread *thread, bool clear_weak) {
     heap->counters.work += compaction.line_count * sizeof(Line);
     heap->compaction = NULL;
     free(compaction.lines);
-    free(compaction.fixed.items);
+    objects_free(&compaction.fixed);
     return size;
 }

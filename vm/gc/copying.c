@@ -12,7 +12,7 @@ ALWAYS_INLINE void *take(Heap *heap, size_t size) {
 
 static NEVER_INLINE Object *evacuate(Heap *heap, Object *object) {
     Object *copy = move_object(heap, object, take, 0);
-    LIST_PUSH(heap->major_work.gray, copy);
+    objects_add(&heap->major_work.gray, copy);
     return copy;
 }
 

@@ -10,7 +10,7 @@ void gc_register_finalizer(Vm *vm, Object *object) {
         return;
     }
     object->flags |= OBJECT_FINALIZED;
-    LIST_PUSH(heap->finalizable, object);
+    objects_add(&heap->finalizable, object);
     if (object->tag == TAG_USERDATA) {
         gc_count_handle(vm);
     }
@@ -76,7 +76,7 @@ void gc_finalize_everything(Thread *thread) {
     while (heap->finalizable.count) {
         Object *object = heap->finalizable.items[--heap->finalizable.count];
         if (object) {
-            LIST_PUSH(heap->due, object);
+            objects_add(&heap->due, object);
         }
     }
     heap->old_finalizable = heap->cycle.next_finalizable = heap->cycle.kept_finalizable = 0;

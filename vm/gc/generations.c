@@ -6,7 +6,9 @@
 enum {
     MIN_NURSERY = 512 * KILOBYTE, // Stays in the second-level cache.
     MAX_NURSERY = 16 * MEGABYTE,
-    DEFAULT_SLICE = 2 * MEGABYTE,
+    // A pause may have to fault in a page for each that survives.
+    SLICED_NURSERY = 256 * KILOBYTE,
+    DEFAULT_SLICE = MEGABYTE,
     STRESS_SLICE = 1024,
     // Old garbage with finalizers must not wait for ever when nothing is promoted.
     MAJOR_AFTER_BYTES = 64 * MEGABYTE,
@@ -129,7 +131,7 @@ const Policy generational_policy = {open_nursery,          collect, collect_full
 // ---- Incremental ----
 
 static void open_for_slices(Vm *vm) {
-    open_nursery(vm);
+    vm->heap->allowance = vm->options.gc_nursery ? vm->options.gc_nursery : SLICED_NURSERY;
     vm->heap->space.small_pages = true;
 }
 

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "vm/gc/large.h"
+#include "vm/gc/objects.h"
 #include "vm/gc/space.h"
 #include "vm/runtime/state.h"
 
@@ -31,7 +32,6 @@ typedef struct {
     Object *object; // What it held when it was listed.
 } Edge;
 
-typedef LIST(Object *) ObjectList;
 typedef LIST(Range) RangeList;
 
 // What a collection has reached but not finished with.

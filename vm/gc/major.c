@@ -75,7 +75,7 @@ static void mark_until(Vm *vm, uint64_t limit) {
         }
     }
     while (queue.head < queue.tail) {
-        LIST_PUSH(work->gray, fetch_queue_take(&queue));
+        objects_add(&work->gray, fetch_queue_take(&queue));
     }
 }
 
@@ -128,7 +128,7 @@ static void select_one(Vm *vm) {
     __builtin_prefetch(*(object - smaller(heap->cycle.next_finalizable, FETCHED_AHEAD)));
     if (!gc_is_marked(vm, *object)) {
         mark_edge(vm, (Payload *)object, (*object)->tag);
-        LIST_PUSH(heap->due, *object);
+        objects_add(&heap->due, *object);
         *object = NULL;
         heap->has_revived = true;
         vm_interrupt(vm);

@@ -23,7 +23,7 @@ ALWAYS_INLINE bool mark_object(Object *object, unsigned tag) {
 ALWAYS_INLINE void mark_edge(Vm *vm, Payload *edge, unsigned tag) {
     Object *object = edge->object;
     if (mark_object(object, tag) && tag != TAG_STRING) {
-        LIST_PUSH(vm->heap->major_work.gray, object);
+        objects_add(&vm->heap->major_work.gray, object);
     }
 }
 

@@ -23,7 +23,7 @@ ALWAYS_INLINE void review_site(Vm *vm, const Object *survivor) {
 static NEVER_INLINE Object *promote(Vm *vm, Object *object) {
     Object *copy = move_object(vm->heap, object, take_cell, OBJECT_BARRIER);
     review_site(vm, copy);
-    LIST_PUSH(vm->heap->minor_work.gray, copy);
+    objects_add(&vm->heap->minor_work.gray, copy);
     return copy;
 }
 
@@ -31,7 +31,7 @@ static NEVER_INLINE void tenure(Heap *heap, Object *object) {
     object->flags &= (uint8_t)~OBJECT_YOUNG;
     if (object->tag != TAG_STRING) {
         object->flags |= OBJECT_BARRIER;
-        LIST_PUSH(heap->minor_work.gray, object);
+        objects_add(&heap->minor_work.gray, object);
     }
     if (object->tag == TAG_THREAD) {
         const Thread *thread = (Thread *)object;
@@ -304,7 +304,7 @@ static void sweep_young_fixed(Vm *vm) {
         } else if (object->flags & OBJECT_LARGE) {
             large_tenure(&heap->large, large_of(object));
         } else if (owns_resources(object)) {
-            LIST_PUSH(heap->resourceful, object);
+            objects_add(&heap->resourceful, object);
             heap->promoted_prototypes += object->tag == TAG_PROTOTYPE;
         }
     }

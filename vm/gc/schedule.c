@@ -176,11 +176,11 @@ static void release_all(Vm *vm, ObjectList *list) {
     for (size_t i = 0; i < list->count; i++) {
         gc_release(vm, list->items[i]);
     }
-    free(list->items);
+    objects_free(list);
 }
 
 static void free_worklist(Worklist *work) {
-    free(work->gray.items);
+    objects_free(&work->gray);
     free(work->pending.items);
     free(work->weak.items);
 }
@@ -201,10 +201,10 @@ void gc_close(Vm *vm) {
     free_worklist(&heap->minor_work);
     free_worklist(&heap->major_work);
     free(heap->edges.items);
-    free(heap->remembered.items);
-    free(heap->kept_strings.items);
-    free(heap->finalizable.items);
-    free(heap->due.items);
+    objects_free(&heap->remembered);
+    objects_free(&heap->kept_strings);
+    objects_free(&heap->finalizable);
+    objects_free(&heap->due);
     free(heap->samples.list.items);
     free(heap);
 }

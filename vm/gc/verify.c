@@ -44,7 +44,7 @@ static void check_edge(Vm *vm, Payload *edge, unsigned tag) {
             "an unguarded object", object);
     if (!tfind(object, &seen, compare_addresses)) {
         must_have(tsearch(object, &seen, compare_addresses));
-        LIST_PUSH(heap->major_work.gray, object);
+        objects_add(&heap->major_work.gray, object);
     }
 }
 

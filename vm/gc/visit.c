@@ -162,7 +162,7 @@ static void visit_thread_root(const void *visitor, Thread *thread) {
 }
 
 void gc_keep_string(Vm *vm, String *string) {
-    LIST_PUSH(vm->heap->kept_strings, (Object *)string);
+    objects_add(&vm->heap->kept_strings, (Object *)string);
 }
 
 void visit_roots(const Visitor *visitor, Thread *thread) {

@@ -152,7 +152,7 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass) {
         Object **object = &heap->finalizable.items[i];
         __builtin_prefetch(object[i >= first + 2 * AHEAD ? -2 * AHEAD : 0]);
         if (!pass->survives(vm, (Payload *)object, (*object)->tag)) {
-            LIST_PUSH(heap->due, *object);
+            objects_add(&heap->due, *object);
             *object = NULL;
         }
     }

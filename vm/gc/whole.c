@@ -56,7 +56,7 @@ static void tenure_young_fixed(Heap *heap) {
         Object *object = heap->young_fixed.items[--heap->young_fixed.count];
         object->flags &= (uint8_t)~OBJECT_YOUNG;
         if (owns_resources(object)) {
-            LIST_PUSH(heap->resourceful, object);
+            objects_add(&heap->resourceful, object);
         }
     }
     large_tenure_all(&heap->large);

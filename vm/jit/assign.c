@@ -201,6 +201,7 @@ Outcome append_element(Compiler *self, int table, int key, int value) {
     // In a profile, what table.insert causes belongs beneath it.
     if (!self->is_traced || !(opcode_info[running(self)->opcode].effects & CALLS)) {
         Address stub = jump_target(code, exit->jump), back = here(code);
+        mark_code(self, MARK_GROWTH);
         patch_jump(code, exit->jump, enter_cold(self));
         emit_move(code, RCX, holder);
         publish_activity(self, ACTIVITY_REALLOC);
@@ -209,6 +210,7 @@ Outcome append_element(Compiler *self, int table, int key, int value) {
         emit_immediate(code, TEST_8, in(RAX), 1);
         exit->jump = emit_branch(code, IF_EQUAL, stub);
         leave_cold(self, back);
+        mark_code(self, MARK_PROGRAM);
     }
     encode(code, STORE_32, index, FIELD(holder, Table, array_length));
     encode(code, LOAD, RAX, FIELD(holder, Table, array));

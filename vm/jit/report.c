@@ -207,6 +207,9 @@ bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *locatio
     if (has_line && nearest->kind == MARK_ALLOCATION) {
         location->callee = vm->tracing->alloc;
         location->event = QUERN_ALLOC_NS;
+    } else if (has_line && nearest->kind == MARK_GROWTH) {
+        location->callee = vm->tracing->realloc;
+        location->event = QUERN_REALLOC_NS;
     }
     return true;
 }

@@ -19,7 +19,7 @@
 // An index into the pool. Objects there are held weakly: a unit dies with any of its own.
 typedef uint32_t Constant;
 
-typedef enum { MARK_PROGRAM, MARK_ALLOCATION, MARK_TRANSFER, MARK_COUNTING } MarkKind;
+typedef enum { MARK_PROGRAM, MARK_ALLOCATION, MARK_GROWTH, MARK_TRANSFER, MARK_COUNTING } MarkKind;
 
 // What the code from `start` on stands for, up to the next mark; likewise in the cold stream.
 typedef struct {

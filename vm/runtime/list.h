@@ -16,14 +16,12 @@
 #define LIST_PUSH(list, ...)                                                                       \
     do {                                                                                           \
         if (UNLIKELY((list).count == (list).capacity)) {                                           \
-            (list).items = list_extend((list).items, &(list).capacity, sizeof *(list).items);        \
+            (list).items = list_grow((list).items, &(list).capacity, sizeof *(list).items);        \
         }                                                                                          \
         (list).items[(list).count++] = (__VA_ARGS__);                                              \
     } while (0)
 
 void *list_grow(void *items, size_t *capacity, size_t item_size);
-// The same for an owner that leaves its spare capacity untouched, so that may be vast.
-void *list_extend(void *items, size_t *capacity, size_t item_size);
 
 // Returns what an allocator returned, or ends the process if that is NULL.
 void *must_have(void *memory);

@@ -131,7 +131,7 @@ const char *quern_vm_options_help(void) {
            "  --gc=NAME                generational (default), incremental, copying or compacting\n"
            "  --gc-nursery=SIZE        allocate this much between collections (it adapts)\n"
            "  --gc-growth=PERCENT      how far the heap grows after a major collection (200)\n"
-           "  --gc-slice=SIZE          the work in one incremental slice (2M)\n"
+           "  --gc-slice=SIZE          the work in one incremental slice (1M)\n"
            "  --gc-callgrind=ACTION    toggle Callgrind's collection, or dump, around each pause\n"
            "  --gc-stress              collect at every allocation, and check the heap\n"
            "  --max-heap=SIZE          raise a memory error past SIZE, such as 512M\n"
