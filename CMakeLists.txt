@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(Quern VERSION 0.1.0 LANGUAGES C ASM
         DESCRIPTION "Callgrind-compatible tracing toolkit")
 

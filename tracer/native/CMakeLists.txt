@@ -21,6 +21,9 @@ if(NOT QUERN_SANITIZE)
   # Low addresses belong to the program. Signal handlers run on the program's thread pointer, where
   # neither a stack canary nor the lazy binder would find its data.
   target_compile_options(quern-record PRIVATE -fPIE -fno-stack-protector)
+  # GCC sees through the engine's own lock, and would take a file's static variables to be unchanged
+  # by a wait for another thread.
+  target_compile_options(quern-record PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-ipa-reference>)
   target_link_options(quern-record PRIVATE -pie "LINKER:-z,now")
   install(TARGETS quern-record)
 endif()
