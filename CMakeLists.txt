@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.4)
-project(Quern VERSION 0.1.0 LANGUAGES C ASM
+project(Quern VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Callgrind-compatible tracing toolkit")
 
 include(cmake/Options.cmake)

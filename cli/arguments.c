@@ -14,7 +14,8 @@
 
 enum { MAX_OPTIONS = 64, FIRST_LONG_CODE = 256, HELP_COLUMN = 26 };
 
-static const CommandOption help_option = {"help", 'h', ARGUMENT_FLAG, NULL, NULL, "show this text"};
+static const CommandOption help_option = {"help",  'h',     ARGUMENT_FLAG,
+                                          nullptr, nullptr, "show this text"};
 
 // Returns their number.
 static size_t list_options(const CommandSyntax *syntax, const CommandOption **options) {
@@ -92,38 +93,38 @@ static bool parse_choice(const char *choices, const char *text, int *choice) {
     return false;
 }
 
-// Returns what the value should have been, or NULL.
+// Returns what the value should have been, or nullptr.
 static const char *store(const CommandOption *option, const char *text) {
     uint64_t number;
     char *end;
     switch (option->kind) {
     case ARGUMENT_FLAG:
         *(bool *)option->target = true;
-        return NULL;
+        return nullptr;
     case ARGUMENT_TEXT:
         *(const char **)option->target = text;
-        return *text ? NULL : "a value";
+        return *text ? nullptr : "a value";
     case ARGUMENT_LIST:
         VECTOR_PUSH(*(TextList *)option->target, text);
-        return *text ? NULL : "a value";
+        return *text ? nullptr : "a value";
     case ARGUMENT_COUNT:
         if (!parse_count(&text, &number) || *text) {
             return "a whole number";
         }
         *(size_t *)option->target = number < INT32_MAX ? number : INT32_MAX;
-        return NULL;
+        return nullptr;
     case ARGUMENT_PERCENT: {
         double percent = strtod(text, &end);
         *(double *)option->target = percent / 100;
         bool valid = end != text && !end[*end == '%'] && isfinite(percent) && percent >= 0;
-        return valid ? NULL : "a percentage such as 2.5";
+        return valid ? nullptr : "a percentage such as 2.5";
     }
     case ARGUMENT_CHOICE:
-        return parse_choice(option->value, text, option->target) ? NULL : option->value;
+        return parse_choice(option->value, text, option->target) ? nullptr : option->value;
     case ARGUMENT_RANGES:
-        return parse_ranges(text, option->target) ? NULL : "numbers such as 1,4-6";
+        return parse_ranges(text, option->target) ? nullptr : "numbers such as 1,4-6";
     }
-    return NULL;
+    return nullptr;
 }
 
 static int refuse_option(const CommandSyntax *syntax, const CommandOption **options, size_t count,
@@ -148,17 +149,18 @@ int parse_arguments(const CommandSyntax *syntax, int count, char **arguments, Te
     export_on_exhaustion(run_out_of_memory);
     const CommandOption *options[MAX_OPTIONS];
     size_t option_count = list_options(syntax, options);
-    struct option long_options[MAX_OPTIONS + 1] = {0};
+    struct option long_options[MAX_OPTIONS + 1] = {};
     char letters[2 * MAX_OPTIONS + 3] = "-:", *end = letters + 2;
     for (size_t i = 0; i < option_count; i++) {
-        long_options[i] = (struct option){options[i]->name, options[i]->value != NULL, NULL,
+        long_options[i] = (struct option){options[i]->name, options[i]->value != nullptr, nullptr,
                                           FIRST_LONG_CODE + (int)i};
         if (options[i]->letter) {
             end = stpcpy(end, (char[]){options[i]->letter, options[i]->value ? ':' : 0, 0});
         }
     }
     for (int at = optind = 1, code;
-         (code = getopt_long(count, arguments, letters, long_options, NULL)) != -1; at = optind) {
+         (code = getopt_long(count, arguments, letters, long_options, nullptr)) != -1;
+         at = optind) {
         const char *typed = arguments[at];
         if (code == 1) {
             VECTOR_PUSH(*operands, optarg);
@@ -167,7 +169,7 @@ int parse_arguments(const CommandSyntax *syntax, int count, char **arguments, Te
         if (code == ':') {
             return usage_error(syntax, "'%s' needs a value", typed);
         }
-        const CommandOption *option = NULL;
+        const CommandOption *option = nullptr;
         for (size_t i = 0; i < option_count; i++) {
             // An abbreviation is refused: a later option could make it mean something else.
             bool spelled = code == FIRST_LONG_CODE + (int)i &&

@@ -14,7 +14,7 @@ typedef enum {
 } ArgumentKind;
 
 typedef struct {
-    const char *name; // NULL ends a table
+    const char *name; // nullptr ends a table
     char letter;
     ArgumentKind kind;
     void *target;
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *operands, *description, *examples;
-    const CommandOption *tables[4]; // NULL after the last
+    const CommandOption *tables[4]; // nullptr after the last
 } CommandSyntax;
 
 enum { PARSED = -1 };
@@ -35,5 +35,4 @@ int parse_arguments(const CommandSyntax *syntax, int count, char **arguments, Te
 void release_arguments(const CommandSyntax *syntax);
 
 // Prints the message and returns EXIT_BAD_USAGE.
-int usage_error(const CommandSyntax *syntax, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] int usage_error(const CommandSyntax *syntax, const char *format, ...);

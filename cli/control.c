@@ -14,9 +14,9 @@ static const char *const actions[ACTION_COUNT] = {[LIVE_DUMP] = "dump",
                                                   [STATUS] = "status"};
 
 static int steer(const char *process, int action, const char *label, size_t seconds) {
-    LivePage page = {0};
+    LivePage page = {};
     QuernError error;
-    Output output = {0};
+    Output output = {};
     bool done = live_page_open(&page, process, &error);
     if (done && action == STATUS) {
         live_page_write_status(&page, output_open(&output));
@@ -68,7 +68,7 @@ int command_control(int count, char **arguments) {
         "  quern control 4711 dump 'after warm-up'\n  quern control 4711 status\n",
         {options},
     };
-    TextList operands = {0};
+    TextList operands = {};
     int status = parse_arguments(&syntax, count, arguments, &operands);
     if (status == PARSED) {
         status = obey(&syntax, &operands, seconds);

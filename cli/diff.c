@@ -62,7 +62,8 @@ static int compare(Reading *reading, Settings *settings, const Diff *diff, const
 }
 
 static int run(Reading *reading, void *data) {
-    static const char *const formats[] = {"text", "json", "csv", "dot", "svg", "png", "pdf", NULL};
+    static const char *const formats[] = {"text", "json", "csv", "dot",
+                                          "svg",  "png",  "pdf", nullptr};
     Settings *settings = data;
     DiffOptions *options = &settings->options;
     if (reading->operands.count != SIDES) {
@@ -74,7 +75,7 @@ static int run(Reading *reading, void *data) {
     reading->grouping = options->classes_only ? GROUP_NOTHING : (Grouping)settings->by;
     options->subject = grouping_noun(reading->grouping);
     const LoadedProfile *old = reading_load(reading, OLD, 1),
-                        *new = old ? reading_load(reading, NEW, 1) : NULL;
+                        *new = old ? reading_load(reading, NEW, 1) : nullptr;
     if (!new || !can_gate(reading, settings, old->model) ||
         !can_gate(reading, settings, new->model)) {
         return reading_finish(reading, false);
@@ -85,7 +86,8 @@ static int run(Reading *reading, void *data) {
     Diff diff = {.sides = {old->analysis, new->analysis}};
     diff.pairs = match_functions(diff.sides);
     bool draws = settings->format >= FIRST_DRAWING;
-    int status = compare(reading, settings, &diff, draws ? formats[settings->format] : NULL, draws);
+    int status =
+        compare(reading, settings, &diff, draws ? formats[settings->format] : nullptr, draws);
     free(diff.pairs.items);
     free(options->events.items);
     return status;

@@ -17,7 +17,7 @@ typedef struct {
 } Settings;
 
 static int run(Reading *reading, void *data) {
-    static const char *const formats[] = {"svg", "folded", "txt", NULL};
+    static const char *const formats[] = {"svg", "folded", "txt", nullptr};
     Settings *settings = data;
     int format = output_format(&reading->output, formats,
                                settings->folded ? FORMAT_FOLDED : settings->format);
@@ -35,7 +35,7 @@ static int run(Reading *reading, void *data) {
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
     FILE *stream = profile && check_patterns(profile->model, &settings->focus, &reading->failure)
                        ? output_open(&reading->output)
-                       : NULL;
+                       : nullptr;
     if (stream) {
         StackTree tree = build_stacks(profile->analysis, &settings->options);
         if (format == FORMAT_SVG) {
@@ -58,8 +58,8 @@ int command_flame(int count, char **arguments) {
     const CommandOption table[] = {
         {"format", 0, ARGUMENT_CHOICE, &settings.format, "svg|folded",
          "if the output's name does not say"},
-        {"folded", 0, ARGUMENT_FLAG, &settings.folded, NULL, "the same as --format=folded"},
-        {"inverted", 0, ARGUMENT_FLAG, &options->inverted, NULL,
+        {"folded", 0, ARGUMENT_FLAG, &settings.folded, nullptr, "the same as --format=folded"},
+        {"inverted", 0, ARGUMENT_FLAG, &options->inverted, nullptr,
          "from self costs out to the callers"},
         {"focus", 'f', ARGUMENT_LIST, &settings.focus, "PATTERN", "start at this function"},
         {"depth", 0, ARGUMENT_COUNT, &options->max_depth, "N", "at most N levels (2000)"},

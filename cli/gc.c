@@ -6,13 +6,13 @@
 static const struct {
     const char *name;
     int (*run)(int count, char **arguments);
-    const char *summary; // NULL if users have no need of it.
+    const char *summary; // nullptr if users have no need of it.
 } commands[] = {
     {"replay", command_gc_replay, "Send messages to a program, and write the cost of each"},
     {"compare", command_gc_compare, "Compare and plot the results of replays"},
     {"bench", command_gc_bench, "Run a 60 Hz frame loop under loads, and report the pauses"},
     {"breaking-point", command_gc_breaking_point, "Find the garbage that breaks the frame rate"},
-    {"count-instructions", command_gc_count_instructions, NULL},
+    {"count-instructions", command_gc_count_instructions, nullptr},
 };
 
 static void print_usage(FILE *stream) {

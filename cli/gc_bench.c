@@ -118,7 +118,7 @@ static int add_named_load(Command *command, const char *name) {
         suggestion_offer(&suggestion, built_in_loads[i].name);
     }
     if (is_all || access(name, R_OK) == 0) {
-        return is_all ? status : add_workloads(command, (Load){name, NULL});
+        return is_all ? status : add_workloads(command, (Load){name, nullptr});
     }
     if (suggestion.best) {
         complain("there is no load '%s'; did you mean '%s'?", name, suggestion.best);
@@ -167,7 +167,7 @@ static bool report_all(Command *command, const void *outcomes) {
     setlocale(LC_CTYPE, "C.UTF-8");
     bool saved = !output_is_file(&command->result) ||
                  report_to(command, &command->result, is_json ? FORMAT_JSON : FORMAT_CSV, outcomes);
-    return report_to(command, &(Output){0}, (SheetFormat)command->format, outcomes) && saved;
+    return report_to(command, &(Output){}, (SheetFormat)command->format, outcomes) && saved;
 }
 
 static int run(Command *command) {
@@ -215,10 +215,10 @@ static int start(Command *command, const char *usual_collectors, int count, char
         {"piles", 0, ARGUMENT_COUNT, &command->base.piles, "N",
          "frames that garbage lives for (4)"},
         {"live", 0, ARGUMENT_TEXT, &command->live, "SIZE", "keep this much alive throughout (0)"},
-        {"list", 0, ARGUMENT_FLAG, &command->lists, NULL, "list the loads that are built in"},
+        {"list", 0, ARGUMENT_FLAG, &command->lists, nullptr, "list the loads that are built in"},
         {"format", 0, ARGUMENT_CHOICE, &command->format, "text|json|csv", "of standard output"},
         {"output", 'o', ARGUMENT_TEXT, &command->result.path, "FILE", "also save .csv or .json"},
-        {"overwrite", 0, ARGUMENT_FLAG, &command->overwrite, NULL, "even if it exists"},
+        {"overwrite", 0, ARGUMENT_FLAG, &command->overwrite, nullptr, "even if it exists"},
         {0},
     };
     command->syntax.tables[1] = shared;
@@ -299,8 +299,8 @@ static void report_frames(const Command *command, Page *page, const void *outcom
         {"frames", "Frames", 6},
         {"pauses", "Pauses", 4},
         {"major_collections", "Majors", 3},
-        {"mutator_ns", NULL, 0},
-        {"collector_ns", NULL, 0},
+        {"mutator_ns", nullptr, 0},
+        {"collector_ns", nullptr, 0},
     };
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         sheet_column(sheet, columns[i].key, columns[i].heading, columns[i].spare);

@@ -17,7 +17,7 @@ static bool compare(const TextList *paths, SheetFormat format, Output *plots) {
         succeeded = output_close(plots, true);
     }
     if (succeeded && (!plots->path || output_is_file(plots))) {
-        Output standard = {0};
+        Output standard = {};
         setlocale(LC_CTYPE, "C.UTF-8");
         Page page = output_page(&standard, format, SIZE_MAX);
         page_begin(&page);
@@ -33,7 +33,7 @@ static int run(const CommandSyntax *syntax, const TextList *paths, int format, O
     if (paths->count < 2 || paths->count > MAX_COMPARED_FILES) {
         return usage_error(syntax, "name from 2 to %d result files", MAX_COMPARED_FILES);
     }
-    if (output_format(plots, (const char *[]){"svg", "html", NULL}, -1) < 0) {
+    if (output_format(plots, (const char *[]){"svg", "html", nullptr}, -1) < 0) {
         return usage_error(syntax, "'%s' does not end in .svg or .html", plots->path);
     }
     return output_check(plots, paths) && compare(paths, (SheetFormat)format, plots)
@@ -43,7 +43,7 @@ static int run(const CommandSyntax *syntax, const TextList *paths, int format, O
 
 int command_gc_compare(int count, char **arguments) {
     // Plots can be made again, so they are replaced like any other picture.
-    Output plots = {0};
+    Output plots = {};
     int format = FORMAT_TEXT;
     const CommandOption table[] = {
         {"output", 'o', ARGUMENT_TEXT, &plots.path, "FILE", "draw the plots, as .svg or .html"},
@@ -59,7 +59,7 @@ int command_gc_compare(int count, char **arguments) {
         "  quern gc compare old.csv new.csv\n"
         "  quern gc compare generational.csv copying.csv compacting.csv -o plots.svg\n",
         {table}};
-    TextList paths = {0};
+    TextList paths = {};
     int status = parse_arguments(&syntax, count, arguments, &paths);
     status = status == PARSED ? run(&syntax, &paths, format, &plots) : status;
     free(paths.items);

@@ -94,7 +94,7 @@ static size_t costs_size(const Command *command) {
 }
 
 static bool run_recorded(const Command *command, const char *messages, const char *costs) {
-    char *self = export_check(realpath("/proc/self/exe", NULL));
+    char *self = export_check(realpath("/proc/self/exe", nullptr));
     const char *start[] = {self,
                            "record",
                            "--callgrind-out-file=/dev/null",
@@ -105,7 +105,7 @@ static bool run_recorded(const Command *command, const char *messages, const cha
                            command->collector,
                            "-o",
                            costs};
-    TextList words = {0};
+    TextList words = {};
     for (size_t i = 0; i < COUNT_OF(start); i++) {
         VECTOR_PUSH(words, export_format("%s", start[i]));
     }
@@ -115,22 +115,22 @@ static bool run_recorded(const Command *command, const char *messages, const cha
                         export_format("--%s=%s", command->vm.table[i].name, command->vm.values[i]));
         }
     }
-    const char *end[] = {command->vm.no_jit ? "--no-jit" : NULL,
-                         command->replay.force_gc ? "--force-gc" : NULL, "--",
+    const char *end[] = {command->vm.no_jit ? "--no-jit" : nullptr,
+                         command->replay.force_gc ? "--force-gc" : nullptr, "--",
                          command->replay.program, messages};
     for (size_t i = 0; i < COUNT_OF(end); i++) {
         if (end[i]) {
             VECTOR_PUSH(words, export_format("%s", end[i]));
         }
     }
-    VECTOR_PUSH(words, NULL);
+    VECTOR_PUSH(words, nullptr);
     // What it says is shown only if it fails: the rest is the summary of a profile nobody wants.
     int said = memfd_create("errors", MFD_CLOEXEC), status = -1;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, said, STDERR_FILENO);
     pid_t child;
-    if (posix_spawn(&child, self, &actions, NULL, (char **)words.items, environ) == 0) {
+    if (posix_spawn(&child, self, &actions, nullptr, (char **)words.items, environ) == 0) {
         TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     }
     posix_spawn_file_actions_destroy(&actions);
@@ -204,13 +204,13 @@ static void write_row(Sheet *sheet, const Command *command, size_t index, bool i
         {"collector_instructions", cost->collector_instructions},
     };
     if (is_header) {
-        sheet_column(sheet, "message", NULL, 0);
+        sheet_column(sheet, "message", nullptr, 0);
     } else {
         sheet_text(sheet, command->replay.messages.list.items[index].text);
     }
     for (size_t i = 0; i < COUNT_OF(cells) - (command->instructions ? 0 : 3); i++) {
         if (is_header) {
-            sheet_column(sheet, cells[i].name, NULL, 0);
+            sheet_column(sheet, cells[i].name, nullptr, 0);
         } else {
             sheet_number(sheet, cells[i].value);
         }
@@ -289,10 +289,10 @@ static int start(int count, char **arguments, bool (*action)(Command *command)) 
     Command command = {.collector = quern_collector_name(QUERN_GC_GENERATIONAL)};
     const CommandOption table[] = {
         {"output", 'o', ARGUMENT_TEXT, &command.result.path, "FILE", "where to write the CSV"},
-        {"overwrite", 0, ARGUMENT_FLAG, &command.overwrite, NULL, "even if it exists"},
-        {"force-gc", 0, ARGUMENT_FLAG, &command.replay.force_gc, NULL,
+        {"overwrite", 0, ARGUMENT_FLAG, &command.overwrite, nullptr, "even if it exists"},
+        {"force-gc", 0, ARGUMENT_FLAG, &command.replay.force_gc, nullptr,
          "collect fully after each message, at its cost"},
-        {"instructions", 0, ARGUMENT_FLAG, &command.instructions, NULL,
+        {"instructions", 0, ARGUMENT_FLAG, &command.instructions, nullptr,
          "count machine instructions too"},
         {"gc", 0, ARGUMENT_TEXT, &command.collector, "generational|incremental|copying|compacting",
          "the collector"},

@@ -13,7 +13,7 @@ const CommandOption *vm_settings_table(VmSettings *settings) {
                                              &settings->values[i], texts[i][1], texts[i][2]};
     }
     settings->table[VM_SETTING_COUNT] =
-        (CommandOption){"no-jit", 0, ARGUMENT_FLAG, &settings->no_jit, NULL, "only interpret"};
+        (CommandOption){"no-jit", 0, ARGUMENT_FLAG, &settings->no_jit, nullptr, "only interpret"};
     return settings->table;
 }
 

@@ -24,7 +24,7 @@ static int run(Reading *reading, void *data) {
     }
     reading->grouping = (Grouping)settings->by;
     const LoadedProfile *profile = reading_load(reading, 0, reading->operands.count);
-    FILE *stream = profile ? output_open(&reading->output) : NULL;
+    FILE *stream = profile ? output_open(&reading->output) : nullptr;
     return reading_finish(reading,
                           stream && draw_call_graph(profile->analysis, &settings->options,
                                                     settings->absolute, DRAWING_FORMATS[format],
@@ -48,7 +48,7 @@ int command_graph(int count, char **arguments) {
          "leave out calls below this share (a fifth of that)"},
         {"max-nodes", 'n', ARGUMENT_COUNT, &options->max_nodes, "N",
          "draw the N that say most (40); 0 for all"},
-        {"absolute", 0, ARGUMENT_FLAG, &settings.absolute, NULL, "show costs beside the shares"},
+        {"absolute", 0, ARGUMENT_FLAG, &settings.absolute, nullptr, "show costs beside the shares"},
         {0},
     };
     Reading reading = {

@@ -8,7 +8,7 @@
 
 static bool write_page(Reading *reading, HtmlOptions options, size_t *sources) {
     const TextList *paths = &reading->other_inputs;
-    Timeline timeline = {0};
+    Timeline timeline = {};
     bool done = true;
     for (size_t i = 0; done && i < paths->count; i++) {
         done = timeline_read(&timeline, paths->items[i], paths->count > 1, &reading->failure);
@@ -16,7 +16,7 @@ static bool write_page(Reading *reading, HtmlOptions options, size_t *sources) {
         options.title = paths->items[0];
     }
     done = done && (!reading->operands.count || reading_load(reading, 0, reading->operands.count));
-    FILE *stream = done ? output_open(&reading->output) : NULL;
+    FILE *stream = done ? output_open(&reading->output) : nullptr;
     done = stream &&
            write_html(reading->profiles[0].analysis, &options, stream, sources, &reading->failure);
     timeline_free(&timeline);
@@ -39,12 +39,12 @@ static int run(Reading *reading, void *options) {
 }
 
 int command_html(int count, char **arguments) {
-    HtmlOptions options = {0};
+    HtmlOptions options = {};
     Reading reading;
     const CommandOption table[] = {
         {"source-dir", 'I', ARGUMENT_LIST, &options.source_folders, "FOLDER",
          "look here first for source files"},
-        {"no-source", 0, ARGUMENT_FLAG, &options.without_source, NULL,
+        {"no-source", 0, ARGUMENT_FLAG, &options.without_source, nullptr,
          "leave the text of the source files out"},
         {"timeline", 0, ARGUMENT_LIST, &reading.other_inputs, "FILE.csv",
          "chart pauses and heap size; the profile is then optional"},

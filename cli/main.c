@@ -15,7 +15,7 @@ static const Command commands[] = {
 #define COMMAND(name, summary) {#name, summary, command_##name},
 #include "cli/commands.def"
 #undef COMMAND
-    {NULL, NULL, NULL},
+    {nullptr, nullptr, nullptr},
 };
 
 static void print_usage(FILE *stream) {

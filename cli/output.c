@@ -70,7 +70,7 @@ bool output_spares(const Output *output, const char *input) {
 }
 
 static bool may_replace(const Output *output) {
-    return !output->keeps_existing || !exists(output, &(struct stat){0}) ||
+    return !output->keeps_existing || !exists(output, &(struct stat){}) ||
            complain("%s exists; choose another name, or give --overwrite", output->path);
 }
 
@@ -106,7 +106,7 @@ static int close_compressed(void *file) {
 static FILE *open_stream(const Destination *destination) {
     int descriptor = fcntl(destination->descriptor, F_DUPFD_CLOEXEC, 0);
     if (descriptor < 0) {
-        return NULL;
+        return nullptr;
     }
     cookie_io_functions_t functions = {.write = write_compressed, .close = close_compressed};
     return export_check(destination->compresses
@@ -129,7 +129,7 @@ FILE *output_open(Output *output) {
         !(output->stream = open_stream(&output->destination))) {
         refuse(output);
         destination_discard(&output->destination);
-        return NULL;
+        return nullptr;
     }
     output->next_open = open_files;
     open_files = output;
@@ -169,6 +169,6 @@ bool output_close(Output *output, bool succeeded) {
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
     succeeded = succeeded && (written || refuse(output));
     succeeded = output_is_file(output) ? close_file(output, succeeded) : succeeded;
-    output->stream = NULL;
+    output->stream = nullptr;
     return succeeded;
 }

@@ -6,7 +6,7 @@
 #include "tracer/destination.h"
 
 typedef struct Output {
-    const char *path; // NULL or "-" for standard output
+    const char *path; // nullptr or "-" for standard output
     bool keeps_existing;
 
     FILE *stream;
@@ -15,8 +15,8 @@ typedef struct Output {
 } Output;
 
 bool output_is_file(const Output *output);
-// The place in the NULL-ended `formats` of the one that the name ends in, before any ".gz"; 0 for
-// standard output; -1 if there is none. A `choice` that is not negative comes first.
+// The place in the nullptr-ended `formats` of the one that the name ends in, before any ".gz"; 0
+// for standard output; -1 if there is none. A `choice` that is not negative comes first.
 int output_format(const Output *output, const char *const *formats, int choice);
 
 // For use before the work, which may be long: whether the file can be written, and is none of the
@@ -24,7 +24,7 @@ int output_format(const Output *output, const char *const *formats, int choice);
 bool output_check(Output *output, const TextList *inputs);
 bool output_spares(const Output *output, const char *input);
 
-// NULL on failure.
+// nullptr on failure.
 FILE *output_open(Output *output);
 // The same, for tables. `width` is SIZE_MAX for the terminal's.
 Page output_page(Output *output, SheetFormat format, size_t width);

@@ -89,7 +89,7 @@ LoadedProfile *reading_load(Reading *reading, size_t first, size_t count) {
                       &reading->failure);
     progress_clear();
     if (!model) {
-        return NULL;
+        return nullptr;
     }
     for (size_t i = 0; i < model->notes.count; i++) {
         complain("%s", model->notes.items[i]);
@@ -99,14 +99,14 @@ LoadedProfile *reading_load(Reading *reading, size_t first, size_t count) {
     }
     *reading->failure.message = '\0';
     if (!spares_parts(reading, model) || !choose_events(reading, profile)) {
-        return NULL;
+        return nullptr;
     }
     if (reading->merge_contexts) {
         merge_contexts(model);
     }
     if (reading->folds.count &&
         !fold_functions(model, &reading->rules, &reading->folds, &reading->failure)) {
-        return NULL;
+        return nullptr;
     }
     if (reading->grouping != GROUP_NOTHING) {
         profile->analysis =
@@ -143,7 +143,7 @@ static int start(Reading *reading, void *settings) {
     setlocale(LC_CTYPE, "C.UTF-8");
     reading->options.keeps_calls_to = names_class;
     reading->options.context = &reading->rules;
-    reading->options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+    reading->options.progress = isatty(STDERR_FILENO) ? show_progress : nullptr;
     return reading->run(reading, settings);
 }
 
@@ -158,14 +158,14 @@ int reading_main(Reading *reading, void *settings, int count, char **arguments) 
         {0},
     };
     const CommandOption shared[] = {
-        {"merge-contexts", 0, ARGUMENT_FLAG, &reading->merge_contexts, NULL,
+        {"merge-contexts", 0, ARGUMENT_FLAG, &reading->merge_contexts, nullptr,
          "take f'2 and f'caller for f"},
         {"part", 0, ARGUMENT_RANGES, &reading->options.parts, "N[-M],...", "read only these parts"},
         {"thread", 0, ARGUMENT_RANGES, &reading->options.threads, "N[-M],...",
          "read only these threads"},
-        {"no-series", 0, ARGUMENT_FLAG, &reading->alone, NULL,
+        {"no-series", 0, ARGUMENT_FLAG, &reading->alone, nullptr,
          "read the named files without their numbered parts"},
-        {"salvage", 0, ARGUMENT_FLAG, &reading->options.salvage, NULL,
+        {"salvage", 0, ARGUMENT_FLAG, &reading->options.salvage, nullptr,
          "read a damaged file up to the damage"},
         {"output", 'o', ARGUMENT_TEXT, &reading->output.path, "FILE",
          "write here, not to standard output"},

@@ -37,7 +37,7 @@ struct Reading {
 int reading_main(Reading *reading, void *settings, int count, char **arguments);
 
 // Loads `count` operands from operands[first] into profiles[first], and prints what there is to
-// say of them. NULL if it cannot.
+// say of them. nullptr if it cannot.
 LoadedProfile *reading_load(Reading *reading, size_t first, size_t count);
 
 // Prints the failure unless the command has `succeeded`, closes the output, and returns the exit

@@ -83,7 +83,7 @@ static int become_engine(Launch launch) {
     launch.engine = engine;
     char **arguments = launch_prepare(&launch);
     if (arguments) {
-        execve(engine, arguments, (char *[]){NULL});
+        execve(engine, arguments, (char *[]){nullptr});
     }
     fprintf(stderr, "quern record: cannot start '%s': %s\n", engine, strerror(errno));
     free(arguments);
@@ -109,18 +109,16 @@ int command_record(int count, char **arguments) {
                 is_program(*program) ? "; write ./ before a file of this folder" : "");
         return EXIT_NOT_FOUND;
     }
-    // The options move down by one, which makes room for the NULL that ends them.
+    // The options move down by one, which makes room for the nullptr that ends them.
     memmove(arguments, arguments + 1, (end - 1) * sizeof *arguments);
-    arguments[end - 1] = NULL;
+    arguments[end - 1] = nullptr;
     return become_engine((Launch){.path = has_folder ? *program : found,
                                   .options = arguments,
                                   .arguments = program,
                                   .environment = environ});
 }
 #else
-int command_record(int count, char **arguments) {
-    (void)count;
-    (void)arguments;
+int command_record(int, char **) {
     fputs("quern record: this build lacks the engine, which is for x86-64 (QUERN_NATIVE)\n",
           stderr);
     return EXIT_BAD_USAGE;

@@ -21,13 +21,13 @@ static void report(const QuernSummary *summary, const QuernError *error) {
     char text[QUERN_SUMMARY_SIZE];
     int length = error ? snprintf(text, sizeof text, "quern: %s\n", error->message)
                        : quern_summary_format(summary, text, sizeof text);
-    profile_is_lost |= error != NULL;
+    profile_is_lost |= error != nullptr;
     while (write(STDERR_FILENO, text, (size_t)length) < 0 && errno == EINTR) {
     }
 }
 
 static void flush_output(void) {
-    fflush(NULL);
+    fflush(nullptr);
 }
 
 static void report_after_output(const QuernSummary *summary, const QuernError *error) {
@@ -35,8 +35,7 @@ static void report_after_output(const QuernSummary *summary, const QuernError *e
     report(summary, error);
 }
 
-static void fail_if_profile_is_lost(int status, void *data) {
-    (void)data;
+static void fail_if_profile_is_lost(int status, void *) {
     if (status == EXIT_SUCCESS && profile_is_lost) {
         _exit(EXIT_BAD_INPUT);
     }
@@ -55,7 +54,7 @@ static bool check_script(const QuernOptions *options, const char *script, QuernE
         return tracer_fail(error, "cannot open %s: %s", script, strerror(errno));
     }
     bool same =
-        S_ISREG(own.st_mode) && trace_output_expand(options->out_file, getpid(), path, NULL) &&
+        S_ISREG(own.st_mode) && trace_output_expand(options->out_file, getpid(), path, nullptr) &&
         stat(path, &output) == 0 && own.st_dev == output.st_dev && own.st_ino == output.st_ino;
     return !same || tracer_fail(error, "the profile would replace the script %s", script);
 }
@@ -72,7 +71,7 @@ static bool start_tracing(void *options, lua_State *state, char **program, Quern
     }
     quern_vm_on_trace_end(state, report_after_output);
     // At exit these three run in reverse order.
-    on_exit(fail_if_profile_is_lost, NULL);
+    on_exit(fail_if_profile_is_lost, nullptr);
     quern_close_on_signals(tracer, report);
     atexit(flush_output);
     return true;

@@ -6,7 +6,7 @@
 typedef struct {
     const char *typed;
     size_t length;
-    const char *best; // NULL until a candidate is close enough
+    const char *best; // nullptr until a candidate is close enough
     size_t distance;
 } Suggestion;
 

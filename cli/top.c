@@ -13,7 +13,7 @@ static bool watch(const char *process, LiveView view, bool once) {
     if (!live_page_open(&page, process, &error)) {
         return complain("%s", error.message);
     }
-    Output output = {0};
+    Output output = {};
     if (once) {
         live_page_write_status(&page, output_open(&output));
         fputc('\n', output.stream);
@@ -29,7 +29,7 @@ int command_top(int count, char **arguments) {
     bool once = false;
     const CommandOption options[] = {
         {"view", 0, ARGUMENT_CHOICE, &view, "functions|tree|inverted", "the view to start with"},
-        {"once", 0, ARGUMENT_FLAG, &once, NULL, "print the run so far and end, as when piped"},
+        {"once", 0, ARGUMENT_FLAG, &once, nullptr, "print the run so far and end, as when piped"},
         {0},
     };
     const CommandSyntax syntax = {
@@ -41,7 +41,7 @@ int command_top(int count, char **arguments) {
         "  quern top 4711\n  quern top --once --view=inverted 4711\n",
         {options},
     };
-    TextList operands = {0};
+    TextList operands = {};
     int status = parse_arguments(&syntax, count, arguments, &operands);
     if (status == PARSED && operands.count != 1) {
         status = usage_error(&syntax, "give one process id");

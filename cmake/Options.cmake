@@ -1,4 +1,11 @@
 # Build options, and the compiler settings that every target shares.
+set(least_GNU 16)
+set(least_Clang 22)
+if(CMAKE_C_COMPILER_VERSION VERSION_LESS "${least_${CMAKE_C_COMPILER_ID}}")
+  message(FATAL_ERROR "Quern needs GCC ${least_GNU} or Clang ${least_Clang}, but "
+    "${CMAKE_C_COMPILER} is version ${CMAKE_C_COMPILER_VERSION}. Name a newer one in CC.")
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(on_x86_64 ON)
 else()
@@ -14,6 +21,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

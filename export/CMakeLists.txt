@@ -12,13 +12,10 @@ add_library(quern-export STATIC
   analysis.c causes.c classes.c cycles.c diff.c flow.c matching.c names.c picture.c reshape.c
   rules.c source.c stacks.c
   # Views
-  assets.S call_graph.c colors.c comparison.c comparison_plot.c diff_graph.c diff_report.c drawing.c
+  assets.c call_graph.c colors.c comparison.c comparison_plot.c diff_graph.c diff_report.c drawing.c
   flame.c html.c json.c merge.c object_code.c page.c report.c report_calls.c report_code.c
   report_flat.c report_groups.c report_lines.c report_source.c report_summary.c sheet.c)
 target_link_libraries(quern-export
   PUBLIC m PRIVATE quern PkgConfig::EXPORT_LIBRARIES Zydis::Zydis ZLIB::ZLIB)
 
-file(GLOB assets CONFIGURE_DEPENDS web/*)
-set_source_files_properties(assets.S PROPERTIES
-  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/web;${QUERN_CHART_FOLDER}"
-  OBJECT_DEPENDS "${assets};${QUERN_CHART_FOLDER}/chart.min.js")
+set_source_files_properties(assets.c PROPERTIES COMPILE_OPTIONS --embed-dir=${QUERN_CHART_FOLDER})

@@ -3,7 +3,7 @@
 // A counting sort of 0..count-1 by key. Keys are `stride` bytes apart.
 static Adjacency group_by(const void *keys, size_t stride, size_t count, size_t key_count) {
     Adjacency groups = {export_zeroed(key_count + 2, sizeof(Id)),
-                        export_resize(NULL, count, sizeof(Id))};
+                        export_resize(nullptr, count, sizeof(Id))};
     for (size_t i = 0; i < count; i++) {
         groups.first[*(const Id *)((const char *)keys + i * stride) + 2]++;
     }
@@ -35,8 +35,8 @@ static void link_edges(Analysis *analysis) {
     const Model *model = analysis->model;
     size_t functions = model->functions.count, edges = model->edges.count;
     const ModelEdge *first = model->edges.items;
-    analysis->callees = group_by(edges ? &first->caller : NULL, sizeof *first, edges, functions);
-    analysis->callers = group_by(edges ? &first->callee : NULL, sizeof *first, edges, functions);
+    analysis->callees = group_by(edges ? &first->caller : nullptr, sizeof *first, edges, functions);
+    analysis->callers = group_by(edges ? &first->callee : nullptr, sizeof *first, edges, functions);
     const Id *bounds = analysis->callees.first;
     for (Id function = 0; function < functions; function++) {
         sort_ids_by_cost(analysis->callees.edges + bounds[function],
@@ -97,7 +97,7 @@ static void number_cycles_by_cost(Analysis *analysis) {
 static Cost *sum_inclusive(const Analysis *analysis, const ModelEvent *event, const Cost *cycles) {
     const Model *model = analysis->model;
     size_t count = model->functions.count;
-    Cost *sums = memcpy(export_resize(NULL, count, sizeof(Cost)), event->costs[ROWS_FUNCTION],
+    Cost *sums = memcpy(export_resize(nullptr, count, sizeof(Cost)), event->costs[ROWS_FUNCTION],
                         count * sizeof(Cost));
     for (Id id = 0; id < model->edges.count; id++) {
         const ModelEdge *edge = &model->edges.items[id];

@@ -1,4 +1,4 @@
-// The scripts and styles that go into pages and images. The build puts the files in.
+// The scripts and styles that go into pages and images.
 #pragma once
 
 extern const char asset_flame_script[], asset_page_markup[], asset_page_style[],

@@ -97,7 +97,8 @@ static void write_causing_lines(const CallGraph *graph, const ModelEdge *edge, F
 
 static void describe_link(const CallGraph *graph, const PictureLink *link, LinkLook *look) {
     const Analysis *analysis = graph->analysis;
-    const ModelEdge *edge = link->edge == NO_ID ? NULL : &analysis->model->edges.items[link->edge];
+    const ModelEdge *edge =
+        link->edge == NO_ID ? nullptr : &analysis->model->edges.items[link->edge];
     look->emphasis = cost_share(link->cost, analysis->total);
     fputs(LABEL_INDENT, look->lines);
     if (link->kind != LINK_RECURSION) {

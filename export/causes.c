@@ -1,7 +1,6 @@
 #include "export/causes.h"
 
-static int compare_causes(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_causes(const void *left, const void *right, void *) {
     const Cause *a = left, *b = right;
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->site, b->site);
 }
@@ -10,8 +9,8 @@ CauseList find_causes(const Analysis *analysis) {
     const Model *model = analysis->model;
     const ClassSplit *classes = &analysis->classes;
     const Cost *costs = model->events.items[analysis->event].costs[ROWS_SITE];
-    CauseList causes = {0};
-    float *below = NULL;
+    CauseList causes = {};
+    float *below = nullptr;
     for (Id id = 0; id < model->sites.count; id++) {
         const ModelSite *site = &model->sites.items[id];
         if (site->kind != SITE_CALL || costs[id] <= 0 || classes->named[site->target] == NO_CLASS ||
@@ -34,6 +33,6 @@ CauseList find_causes(const Analysis *analysis) {
         VECTOR_PUSH(causes, cause);
     }
     free(below);
-    export_sort(causes.items, causes.count, sizeof(Cause), compare_causes, NULL);
+    export_sort(causes.items, causes.count, sizeof(Cause), compare_causes, nullptr);
     return causes;
 }

@@ -2,8 +2,8 @@
 // overlap, so nothing is counted twice however the classes nest.
 #include "export/analysis.h"
 
-static const char *const class_events[BUILTIN_CLASSES] = {NULL, "AllocNs", "ReallocNs", "MinorNs",
-                                                          "MajorNs"};
+static const char *const class_events[BUILTIN_CLASSES] = {nullptr, "AllocNs", "ReallocNs",
+                                                          "MinorNs", "MajorNs"};
 
 Id analysis_class_event(const Analysis *analysis, ClassId class_id) {
     const Model *model = analysis->model;
@@ -13,7 +13,7 @@ Id analysis_class_event(const Analysis *analysis, ClassId class_id) {
 }
 
 // The innermost class wins, except that allocation and realloc are the work of any built-in class
-// that they serve: realloc() calls malloc(), and many allocators call realloc(NULL, size).
+// that they serve: realloc() calls malloc(), and many allocators call realloc(nullptr, size).
 static ClassId nested_class(ClassId outer, ClassId inner) {
     bool serves_outer = (inner == CLASS_ALLOC || inner == CLASS_REALLOC) &&
                         outer != CLASS_MUTATOR && outer < BUILTIN_CLASSES;
@@ -125,7 +125,7 @@ static void name_classes(Analysis *analysis) {
     for (Id function = 0; function < model->functions.count; function++) {
         named[function] = class_of_name(analysis->rules, model->functions.items[function].name);
     }
-    bool *in_minor = NULL;
+    bool *in_minor = nullptr;
     for (Id function = 0; function < model->functions.count; function++) {
         if (named[function] == CLASS_MAJOR &&
             class_is_phase(analysis->rules, model->functions.items[function].name)) {
@@ -205,7 +205,7 @@ double analysis_class_share(const Analysis *analysis, ClassId class_id) {
 Cost analysis_class_cost(const Analysis *analysis, Id function, ClassId class_id) {
     Id events[BUILTIN_CLASSES];
     find_class_events(analysis, events);
-    Cost split[MAX_CLASSES] = {0};
+    Cost split[MAX_CLASSES] = {};
     add_split(analysis, events, ROWS_FUNCTION, function, function, split);
     return split[class_id];
 }
@@ -222,7 +222,7 @@ float *analysis_classes_below(const Analysis *analysis) {
         }
         ClassId own = ruling_class(analysis, function);
         own = own == NO_CLASS ? CLASS_MUTATOR : own;
-        double sums[MAX_CLASSES] = {0};
+        double sums[MAX_CLASSES] = {};
         sums[own] = cost_real(analysis->self[function] > 0 ? analysis->self[function] : 0);
         FOR_EDGES(edge, analysis->callees, function) {
             const float *inner = below + model->edges.items[*edge].callee * count;

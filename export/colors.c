@@ -16,7 +16,7 @@ ClassColor class_color(ClassId class_id) {
 }
 
 void tint(char fill[8], const char *color, double strength) {
-    unsigned long strong = strtoul(color + 1, NULL, 16), mixed = 0;
+    unsigned long strong = strtoul(color + 1, nullptr, 16), mixed = 0;
     for (int shift = 0; shift < 24; shift += 8) {
         double channel = 255 - (double)(255 - (strong >> shift & 255)) * fmin(1, fmax(0, strength));
         mixed |= (unsigned long)channel << shift;

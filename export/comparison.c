@@ -66,7 +66,7 @@ static bool read_series(const CsvTable *table, ResultColumn *column, ResultSerie
 }
 
 static bool read_column(Comparison *comparison, const char *name, Failure *failure) {
-    const char *having = NULL, *lacking = NULL;
+    const char *having = nullptr, *lacking = nullptr;
     for (size_t i = 0; i < comparison->file_count; i++) {
         const CsvTable *table = &comparison->files[i];
         *(csv_column(table, name) == NO_COLUMN ? &lacking : &having) = table->path;
@@ -124,7 +124,7 @@ static double page_size_of(const CsvTable *table) {
 }
 
 bool comparison_read(const TextList *paths, Comparison *comparison, Failure *failure) {
-    *comparison = (Comparison){0};
+    *comparison = (Comparison){};
     for (size_t i = 0; i < paths->count; i++) {
         if (!csv_read(paths->items[i], MESSAGE, &comparison->files[comparison->file_count++],
                       failure)) {
@@ -203,11 +203,11 @@ void comparison_report(const Comparison *comparison, Page *page) {
     sheet_column(sheet, "column", "Column", 0);
     sheet_column(sheet, "file", "File", 0);
     sheet_column(sheet, "total", "Total", 0);
-    sheet_column(sheet, "difference", NULL, 0);
+    sheet_column(sheet, "difference", nullptr, 0);
     sheet_column(sheet, "change", "Change", 0);
     sheet_column(sheet, "largest", "Largest", 2);
     sheet_column(sheet, "largest_change", "Change", 2);
-    sheet_column(sheet, NULL, "By message", 1);
+    sheet_column(sheet, nullptr, "By message", 1);
     for (size_t i = 0; i < comparison->columns.count; i++) {
         const ResultColumn *column = &comparison->columns.items[i];
         const ResultSeries *first = column->series;

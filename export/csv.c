@@ -36,7 +36,7 @@ static bool load(CsvTable *table, Failure *failure) {
            export_fail(failure, "%s: this is not a text file", table->path);
 }
 
-// Adds one row's cells, unquoted and trimmed in place. Returns the next row, or NULL if a quote
+// Adds one row's cells, unquoted and trimmed in place. Returns the next row, or nullptr if a quote
 // stays open.
 static char *split_row(char *at, char separator, TextList *cells, uint64_t *line) {
     for (char ending = separator; ending == separator;) {
@@ -44,7 +44,7 @@ static char *split_row(char *at, char separator, TextList *cells, uint64_t *line
         char *cell = at, *out = at;
         for (bool quoted = *at == '"' && *at++; quoted; at++) {
             if (!*at) {
-                return NULL;
+                return nullptr;
             }
             *line += *at == '\n';
             quoted = *at != '"' || at[1] == '"';
@@ -82,8 +82,8 @@ static char find_separator(const char *line, const char *known_column) {
     size_t most = 0;
     for (const char *separator = ",;\t"; *separator; separator++) {
         char *copy = export_check(strndup(line, strcspn(line, "\n") + 1));
-        TextList cells = {0};
-        split_row(copy, *separator, &cells, &(uint64_t){0});
+        TextList cells = {};
+        split_row(copy, *separator, &cells, &(uint64_t){});
         for (size_t i = 0; i < cells.count; i++) {
             if (is_heading(cells.items[i], known_column) && cells.count > most) {
                 found = *separator;
@@ -173,7 +173,7 @@ static size_t group_mark(const char *at) {
     return 0;
 }
 
-// Writes the number as C spells it. Returns why it cannot be, or NULL.
+// Writes the number as C spells it. Returns why it cannot be, or nullptr.
 static const char *normalise(const char *at, bool whole, char decimal_mark, char *out) {
     if (*at == '-' || *at == '+') {
         *out++ = *at++;
@@ -194,7 +194,7 @@ static const char *normalise(const char *at, bool whole, char decimal_mark, char
     }
     stpcpy(out, at);
     *out = *at == ',' ? '.' : *at;
-    return groups && *at == *mark ? "is not a number" : NULL;
+    return groups && *at == *mark ? "is not a number" : nullptr;
 }
 
 bool csv_number(const CsvTable *table, size_t row, size_t column, bool whole, double *number,
@@ -204,7 +204,7 @@ bool csv_number(const CsvTable *table, size_t row, size_t column, bool whole, do
     if (strlen(cell) <= LONGEST_NUMBER &&
         !(problem = normalise(cell, whole, table->separator == ';' ? ',' : '.', plain))) {
         *number = strtod(plain, &end);
-        problem = end == plain || *end || !isfinite(*number) ? "is not a number" : NULL;
+        problem = end == plain || *end || !isfinite(*number) ? "is not a number" : nullptr;
     }
     return !problem ||
            export_fail(failure, "%s:%" PRIu64 ": '%.60s' in the column '%.60s' %s", table->path,

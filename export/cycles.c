@@ -84,12 +84,12 @@ static IdList find_roots(const Analysis *analysis) {
     const Cost *edge_costs = model->events.items[analysis->event].costs[ROWS_EDGE];
     size_t count = model->functions.count;
     Cost *excess =
-        memcpy(export_resize(NULL, count, sizeof(Cost)), analysis->self, count * sizeof(Cost));
+        memcpy(export_resize(nullptr, count, sizeof(Cost)), analysis->self, count * sizeof(Cost));
     for (Id edge = 0; edge < model->edges.count; edge++) {
         excess[model->edges.items[edge].caller] += edge_costs[edge];
         excess[model->edges.items[edge].callee] -= edge_costs[edge];
     }
-    IdList roots = {0};
+    IdList roots = {};
     for (Id function = 0; function < count; function++) {
         if (excess[function] > 0) {
             VECTOR_PUSH(roots, function);

@@ -111,8 +111,7 @@ static void describe_node(const void *context, Id pair, NodeLook *look) {
             format_grouped(self.cost[OLD]).text, format_grouped(self.cost[NEW]).text);
 }
 
-static void describe_link(const void *context, const PictureLink *link, Id callee, LinkLook *look) {
-    (void)callee;
+static void describe_link(const void *context, const PictureLink *link, Id, LinkLook *look) {
     const DiffGraph *graph = context;
     look->color = UNCHANGED;
     if (link->edge == NO_ID) {

@@ -54,7 +54,7 @@ static void write_totals(const Diff *diff, const DiffOptions *options, Page *pag
 static void write_classes(const Diff *diff, const DiffOptions *options, Page *page) {
     const Analysis *new = diff->sides[NEW];
     Id order[MAX_CLASSES], count = 0;
-    Cost sizes[MAX_CLASSES] = {0};
+    Cost sizes[MAX_CLASSES] = {};
     for (Id i = 0; i < new->classes.count; i++) {
         Change change = diff_class(diff, i);
         sizes[i] = cost_magnitude(change.change);
@@ -80,7 +80,7 @@ static void write_classes(const Diff *diff, const DiffOptions *options, Page *pa
 // Text lists what changed, with what is more than noise first; the other formats list all.
 static IdList rank_pairs(const Diff *diff, const DiffOptions *options, bool in_text) {
     Cost *sizes = export_zeroed(diff->pairs.count, sizeof *sizes);
-    IdList ranked = {0}, rest = {0};
+    IdList ranked = {}, rest = {};
     double least = options->threshold * fabs(cost_real(diff->sides[OLD]->total));
     for (Id pair = 0; pair < diff->pairs.count; pair++) {
         Change change = (options->by_inclusive ? diff_inclusive : diff_self)(diff, pair);
@@ -102,18 +102,18 @@ static IdList rank_pairs(const Diff *diff, const DiffOptions *options, bool in_t
 static Sheet *open_functions(const DiffOptions *options, Page *page) {
     Sheet *sheet = sheet_new(page, "functions");
     bool self = !options->by_inclusive;
-    sheet_column(sheet, "old_self", self ? "old self" : NULL, 4);
-    sheet_column(sheet, "new_self", self ? "new self" : NULL, 3);
+    sheet_column(sheet, "old_self", self ? "old self" : nullptr, 4);
+    sheet_column(sheet, "new_self", self ? "new self" : nullptr, 3);
     sheet_column(sheet, "self_change", "self change", 0);
-    sheet_column(sheet, "self_relative", self ? "" : NULL, 1);
-    sheet_column(sheet, "self_noise", NULL, 0);
-    sheet_column(sheet, "old_inclusive", self ? NULL : "old incl.", 4);
-    sheet_column(sheet, "new_inclusive", self ? NULL : "new incl.", 3);
+    sheet_column(sheet, "self_relative", self ? "" : nullptr, 1);
+    sheet_column(sheet, "self_noise", nullptr, 0);
+    sheet_column(sheet, "old_inclusive", self ? nullptr : "old incl.", 4);
+    sheet_column(sheet, "new_inclusive", self ? nullptr : "new incl.", 3);
     sheet_column(sheet, "inclusive_change", "incl. change", 0);
-    sheet_column(sheet, "inclusive_relative", self ? NULL : "", 1);
-    sheet_column(sheet, "inclusive_noise", NULL, 0);
-    sheet_column(sheet, "old_calls", NULL, 0);
-    sheet_column(sheet, "new_calls", NULL, 0);
+    sheet_column(sheet, "inclusive_relative", self ? nullptr : "", 1);
+    sheet_column(sheet, "inclusive_noise", nullptr, 0);
+    sheet_column(sheet, "old_calls", nullptr, 0);
+    sheet_column(sheet, "new_calls", nullptr, 0);
     sheet_column(sheet, "calls_change", "calls change", 2);
     sheet_column(sheet, "note", "", 0);
     sheet_function_column(sheet, options->subject);

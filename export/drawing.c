@@ -11,7 +11,7 @@ enum { NAME_WIDTH = 40, CONTEXT_WIDTH = 32, LEGEND_WIDTH = 80 };
 // Lines of one cell stand too close for an underscore to show.
 #define NEXT_ROW "</td></tr><tr><td>"
 
-const char *const DRAWING_FORMATS[] = {"dot", "svg", "png", "pdf", NULL};
+const char *const DRAWING_FORMATS[] = {"dot", "svg", "png", "pdf", nullptr};
 
 static const char FONT[] = "DejaVu Sans,Verdana,sans-serif";
 
@@ -132,7 +132,7 @@ static void add_link(Agraph_t *graph, Agnode_t **nodes, const Picture *picture,
     // caller leaves the layout as it would be without it.
     bool back = link->kind == LINK_RECURSION && link->from != link->to;
     Agedge_t *edge = agedge(graph, nodes[back ? link->to : link->from],
-                            nodes[back ? link->from : link->to], NULL, true);
+                            nodes[back ? link->from : link->to], nullptr, true);
     TextBuffer label;
     LinkLook look = {.lines = text_open(&label)};
     style->link(style->context, link, picture->functions.items[link->to], &look);
@@ -159,7 +159,7 @@ static void narrow_rows(Agraph_t *graph, const Analysis *analysis, const Picture
                         Agnode_t **nodes) {
     size_t count = picture->functions.count;
     Cost *costs = export_zeroed(count, sizeof *costs);
-    IdList lone = {0};
+    IdList lone = {};
     for (Id node = 0; node < count; node++) {
         costs[node] = analysis->self[picture->functions.items[node]];
         if (!agfstedge(graph, nodes[node])) {
@@ -174,7 +174,7 @@ static void narrow_rows(Agraph_t *graph, const Analysis *analysis, const Picture
     }
     sort_ids_by_cost(lone.items, lone.count, costs);
     for (size_t i = LONE_BOXES_PER_ROW; i < lone.count; i++) {
-        set(agedge(graph, nodes[lone.items[i - LONE_BOXES_PER_ROW]], nodes[lone.items[i]], NULL,
+        set(agedge(graph, nodes[lone.items[i - LONE_BOXES_PER_ROW]], nodes[lone.items[i]], nullptr,
                    true),
             "style", "invis");
     }
@@ -188,7 +188,7 @@ static void add_legend(Agraph_t *graph, const Analysis *analysis, const Picture 
     FILE *rows = text_open(&legend);
     fputs("<table border=\"0\" cellspacing=\"1\" cellpadding=\"1\">\n", rows);
     style->legend(style->context, rows);
-    bool kinds[LINK_RECURSION + 1] = {0};
+    bool kinds[LINK_RECURSION + 1] = {};
     for (size_t i = 0; i < picture->links.count; i++) {
         kinds[picture->links.items[i].kind] = true;
     }
@@ -228,7 +228,7 @@ static Agraph_t *open_graph(void) {
         {AGEDGE, "fontcolor", "#333333"},
         {AGEDGE, "arrowsize", "0.7"},
     };
-    Agraph_t *graph = export_check(agopen((char *)"calls", Agdirected, NULL));
+    Agraph_t *graph = export_check(agopen((char *)"calls", Agdirected, nullptr));
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
         declare(graph, defaults[i].kind, defaults[i].name, defaults[i].value);
     }
@@ -239,7 +239,7 @@ static Agraph_t *open_graph(void) {
 static bool *find_shared_names(const Analysis *analysis, const IdList *functions) {
     const ModelFunction *all = analysis->model->functions.items;
     bool *shared = export_zeroed(functions->count, sizeof *shared);
-    Lookup seen = {0};
+    Lookup seen = {};
     for (Id node = 0; node < functions->count; node++) {
         const char *name = all[functions->items[node]].name;
         uint64_t hash = lookup_mix((uintptr_t)name, 0);

@@ -31,7 +31,7 @@ typedef struct {
 
 enum { LEGEND_COLUMNS = 4 };
 
-extern const char *const DRAWING_FORMATS[]; // ends in NULL
+extern const char *const DRAWING_FORMATS[]; // ends in nullptr
 
 // `format` is one of those. A node's SVG id is "f" and its function's.
 bool draw_picture(const Analysis *analysis, const PictureOptions *options,

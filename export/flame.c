@@ -116,7 +116,7 @@ void write_flame(const Analysis *analysis, const StackTree *tree, FlameForm form
 }
 
 void write_folded(const Analysis *analysis, const StackTree *tree, FILE *stream) {
-    VECTOR(char) path = {0};
+    VECTOR(char) path = {};
     size_t *ends = export_zeroed(MAX_STACK_DEPTH + 2, sizeof *ends); // of the path above each depth
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const StackNode *node = &tree->nodes.items[i];

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 // A frame narrower than this share is not worth drawing, even for zooming into.
-#define USUAL_FLAME_THRESHOLD 0.0002
+constexpr double USUAL_FLAME_THRESHOLD = 0.0002;
 
 typedef enum {
     FLAME_RISING,   // a file of its own, the roots at the bottom

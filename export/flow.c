@@ -19,7 +19,7 @@ static void carry_up(Analysis *analysis, Id function) {
     const Model *model = analysis->model;
     const Cost *costs = model->events.items[analysis->event].costs[ROWS_EDGE];
     Flow *flow = &analysis->flow;
-    double recorded[EDGE_KINDS] = {0}, given[EDGE_KINDS] = {0}, through = flow->through[function];
+    double recorded[EDGE_KINDS] = {}, given[EDGE_KINDS] = {}, through = flow->through[function];
     FOR_EDGES(edge, analysis->callers, function) {
         recorded[classify(analysis, &model->edges.items[*edge], costs[*edge])] +=
             cost_real(costs[*edge]);

@@ -18,7 +18,7 @@ static const char *skip_spaces(const char *at) {
     return at + strspn(at, " \t");
 }
 
-// Returns why the formula cannot be used now, or NULL.
+// Returns why the formula cannot be used now, or nullptr.
 static const char *parse_formula(const Model *model, const char *at, TermList *terms) {
     for (terms->count = 0; terms->count < MAX_EVENTS; at++) {
         Term term = {.factor = 1};
@@ -43,7 +43,7 @@ static const char *parse_formula(const Model *model, const char *at, TermList *t
         VECTOR_PUSH(*terms, term);
         at = skip_spaces(at + length);
         if (*at != '+') {
-            return *at ? "is not a sum of multiples of events" : NULL;
+            return *at ? "is not a sum of multiples of events" : nullptr;
         }
     }
     return "has too many terms";
@@ -89,12 +89,12 @@ static const char *derive(Model *model, const EventDefinition *definition, TermL
             }
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 void derive_events(Model *model) {
-    TermList terms = {0};
-    const char *problems[MAX_EVENTS] = {0};
+    TermList terms = {};
+    const char *problems[MAX_EVENTS] = {};
     // A formula may use a later one, so go round until a round adds nothing.
     for (size_t known = 0; known != model->events.count;) {
         known = model->events.count;

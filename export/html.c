@@ -20,7 +20,7 @@ static void write_cost(JsonOut *json, const char *key, Cost cost) {
 static void write_costs(JsonOut *json, const char *key, const Cost *costs, size_t count) {
     out_open(json, key, '[');
     for (size_t i = 0; i < count; i++) {
-        write_cost(json, NULL, costs[i]);
+        write_cost(json, nullptr, costs[i]);
     }
     out_close(json, ']');
 }
@@ -30,7 +30,7 @@ static void write_events(JsonOut *json, const Analysis *analysis) {
     out_open(json, "events", '[');
     for (Id id = 0; id < model->events.count; id++) {
         const ModelEvent *event = &model->events.items[id];
-        out_open(json, NULL, '{');
+        out_open(json, nullptr, '{');
         out_string(json, "name", event->name);
         out_string(json, "description", event->description);
         out_flag(json, "isTime", model_event_is_time(event));
@@ -39,7 +39,7 @@ static void write_events(JsonOut *json, const Analysis *analysis) {
         write_costs(json, "inclusive", analysis->inclusive[id], model->functions.count);
         out_open(json, "edges", '[');
         for (Id edge = 0; edge < model->edges.count; edge++) {
-            write_cost(json, NULL, analysis_edge_cost(analysis, id, edge));
+            write_cost(json, nullptr, analysis_edge_cost(analysis, id, edge));
         }
         out_close(json, ']');
         out_close(json, '}');
@@ -51,7 +51,7 @@ static void write_classes(JsonOut *json, const Analysis *analysis) {
     out_open(json, "classes", '[');
     for (size_t i = 0; i < analysis->classes.count; i++) {
         char *detail = describe_class(analysis, i);
-        out_open(json, NULL, '{');
+        out_open(json, nullptr, '{');
         out_string(json, "name", analysis->rules->names[i]);
         out_string(json, "title", class_title(analysis->rules, i));
         out_string(json, "color", class_color(i).strong);
@@ -92,18 +92,18 @@ static void write_functions(JsonOut *json, const Analysis *analysis) {
             *best = id;
         }
     }
-    PlaceTable places = {0};
+    PlaceTable places = {};
     out_open(json, "functions", '[');
     for (Id id = 0; id < model->functions.count; id++) {
         const ModelFunction *function = &model->functions.items[id];
-        out_open(json, NULL, '[');
-        out_string(json, NULL, function->name);
-        out_cost(json, NULL, place_number(&places, function->file));
-        out_cost(json, NULL, place_number(&places, function->object));
-        write_cost(json, NULL, analysis->calls[id]);
-        out_cost(json, NULL, analysis->classes.main[id]);
-        out_cost(json, NULL, analysis->cycle_of[id]);
-        out_cost(json, NULL, hottest[id] == NO_ID ? 0 : model->sites.items[hottest[id]].line);
+        out_open(json, nullptr, '[');
+        out_string(json, nullptr, function->name);
+        out_cost(json, nullptr, place_number(&places, function->file));
+        out_cost(json, nullptr, place_number(&places, function->object));
+        write_cost(json, nullptr, analysis->calls[id]);
+        out_cost(json, nullptr, analysis->classes.main[id]);
+        out_cost(json, nullptr, analysis->cycle_of[id]);
+        out_cost(json, nullptr, hottest[id] == NO_ID ? 0 : model->sites.items[hottest[id]].line);
         out_close(json, ']');
     }
     out_close(json, ']');
@@ -111,7 +111,7 @@ static void write_functions(JsonOut *json, const Analysis *analysis) {
     out_open(json, "edges", '[');
     for (Id id = 0; id < model->edges.count; id++) {
         const ModelEdge *edge = &model->edges.items[id];
-        write_costs(json, NULL, (Cost[]){edge->caller, edge->callee, edge->calls}, 3);
+        write_costs(json, nullptr, (Cost[]){edge->caller, edge->callee, edge->calls}, 3);
     }
     out_close(json, ']');
     lookup_clear(&places.lookup);
@@ -138,13 +138,13 @@ static void write_lines(JsonOut *json, const Analysis *analysis, const SourceInd
         for (Id event = 0; event < model->events.count; event++) {
             row[COSTS + event] = source_sum(analysis, index, event, first, end, site->kind);
         }
-        write_costs(json, NULL, row, COSTS + model->events.count);
+        write_costs(json, nullptr, row, COSTS + model->events.count);
     }
     out_close(json, ']');
 }
 
 static size_t write_sources(JsonOut *json, const Analysis *analysis, const HtmlOptions *options) {
-    SourceIndex index = source_index(analysis, NULL);
+    SourceIndex index = source_index(analysis, nullptr);
     size_t with_text = 0, bytes = 0;
     out_open(json, "sources", '[');
     for (size_t i = 0; i < index.files.count && i < MAX_SOURCE_FILES; i++) {
@@ -152,13 +152,13 @@ static size_t write_sources(JsonOut *json, const Analysis *analysis, const HtmlO
         if (!options->without_source && bytes < MAX_SOURCE_TEXT) {
             source_load(file, analysis->model, &options->source_folders);
         }
-        with_text += file->text != NULL;
-        out_open(json, NULL, '{');
+        with_text += file->text != nullptr;
+        out_open(json, nullptr, '{');
         out_string(json, "path", file->path);
         out_flag(json, "newer", file->newer);
         out_open(json, "text", '[');
         for (size_t line = 0; line < file->lines.count; line++) {
-            out_string(json, NULL, file->lines.items[line]);
+            out_string(json, nullptr, file->lines.items[line]);
             bytes += strlen(file->lines.items[line]) + 1;
         }
         out_close(json, ']');

@@ -75,7 +75,7 @@ static size_t unpack_chunk(LineInput *input, char *target) {
         if (status == Z_STREAM_END) {
             inflateReset(stream);
         } else if (status == Z_MEM_ERROR) {
-            export_check(NULL);
+            export_check(nullptr);
         } else if (status != Z_OK && !input->fault) {
             input->fault =
                 status == Z_BUF_ERROR ? "the gzip data ends early" : "the gzip data is corrupt";
@@ -94,7 +94,7 @@ static size_t first_chunk(LineInput *input, char *target) {
     size_t got = read_chunk(input, target);
     if (got >= 2 && memcmp(target, "\x1f\x8b", 2) == 0) {
         if (inflateInit2(&input->stream, GZIP_WINDOW) != Z_OK) {
-            export_check(NULL);
+            export_check(nullptr);
         }
         input->gzip = true;
         input->stream.next_in = memcpy(input->packed, target, got);

@@ -31,7 +31,7 @@ static void quote(JsonOut *json, const char *text) {
     const char *quoted =
         json_object_set_string(json->quoter, text)
             ? json_object_to_json_string_ext(json->quoter, JSON_C_TO_STRING_NOSLASHESCAPE)
-            : NULL;
+            : nullptr;
     text_write(json->stream, export_check((void *)quoted), ESCAPE_NOTHING);
 }
 
@@ -89,7 +89,7 @@ void out_flag(JsonOut *json, const char *key, bool flag) {
 void out_strings(JsonOut *json, const char *key, const TextList *texts) {
     out_open(json, key, '[');
     for (size_t i = 0; i < texts->count; i++) {
-        out_string(json, NULL, texts->items[i]);
+        out_string(json, nullptr, texts->items[i]);
     }
     out_close(json, ']');
 }

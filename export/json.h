@@ -17,7 +17,7 @@ typedef struct {
 JsonOut out_json(FILE *stream);
 void out_finish(JsonOut *json);
 
-// `key` is NULL for the elements of an array, and for the outermost value.
+// `key` is nullptr for the elements of an array, and for the outermost value.
 void out_open(JsonOut *json, const char *key, char bracket);
 void out_close(JsonOut *json, char bracket);
 void out_string(JsonOut *json, const char *key, const char *text);

@@ -25,7 +25,7 @@ void lookup_insert(Lookup *lookup, uint64_t hash, Id id) {
 
 void lookup_clear(Lookup *lookup) {
     free(lookup->slots);
-    *lookup = (Lookup){0};
+    *lookup = (Lookup){};
 }
 
 uint64_t lookup_hash_text(const char *text, size_t length) {

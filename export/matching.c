@@ -36,13 +36,13 @@ static uint64_t add_text(uint64_t key, const char *text) {
 // False if the function takes no part in the round.
 static bool find_key(const Round *round, const Analysis *analysis, Id id, uint64_t *key) {
     const ModelFunction *function = &analysis->model->functions.items[id];
-    char *name = round->name == NAME_EXACT        ? NULL
+    char *name = round->name == NAME_EXACT        ? nullptr
                  : round->name == NAME_WITH_LINES ? name_without_lines(function->name)
                                                   : name_across_builds(function->name);
     // A name may hold its own file's, as "main chunk [old.lua]" does.
     const char *file = name_of_path(function->file);
     char *mention =
-        round->name == NAME_ACROSS_BUILDS && strchr(file, '.') ? strstr(name, file) : NULL;
+        round->name == NAME_ACROSS_BUILDS && strchr(file, '.') ? strstr(name, file) : nullptr;
     if (mention) {
         memmove(mention, mention + strlen(file), strlen(mention + strlen(file)) + 1);
     }
@@ -62,8 +62,7 @@ static bool find_key(const Round *round, const Analysis *analysis, Id id, uint64
     return takes_part;
 }
 
-static int compare_candidates(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_candidates(const void *left, const void *right, void *) {
     const Candidate *a = left, *b = right;
     if (a->key != b->key || a->side != b->side) {
         return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->side, b->side);
@@ -76,7 +75,7 @@ static int compare_candidates(const void *left, const void *right, void *unused)
 
 static void play_round(const Round *round, const Analysis *const sides[SIDES],
                        Id *partners[SIDES]) {
-    VECTOR(Candidate) all = {0};
+    VECTOR(Candidate) all = {};
     for (Id side = OLD; side < SIDES; side++) {
         const Model *model = sides[side]->model;
         for (Id id = 0; id < model->functions.count; id++) {
@@ -86,7 +85,7 @@ static void play_round(const Round *round, const Analysis *const sides[SIDES],
             }
         }
     }
-    export_sort(all.items, all.count, sizeof(Candidate), compare_candidates, NULL);
+    export_sort(all.items, all.count, sizeof(Candidate), compare_candidates, nullptr);
     for (size_t first = 0, end; first < all.count; first = end) {
         size_t old = 0;
         for (end = first; end < all.count && all.items[end].key == all.items[first].key; end++) {
@@ -109,7 +108,7 @@ PairList match_functions(const Analysis *const sides[SIDES]) {
     for (size_t i = 0; i < COUNT_OF(rounds); i++) {
         play_round(&rounds[i], sides, partners);
     }
-    PairList pairs = {0};
+    PairList pairs = {};
     for (Id id = 0; id < sides[NEW]->model->functions.count; id++) {
         VECTOR_PUSH(pairs, (FunctionPair){{partners[NEW][id], id}});
     }

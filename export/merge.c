@@ -60,7 +60,7 @@ static void add_functions(Merger *merger) {
     for (size_t id = model->sites.count; id--;) {
         const ModelSite *site = &model->sites.items[id];
         if (site->file == model->functions.items[site->function].file) {
-            merger->entries[site->function] = (FlatPosition){NULL, site->address, site->line};
+            merger->entries[site->function] = (FlatPosition){nullptr, site->address, site->line};
         }
     }
 }
@@ -84,12 +84,12 @@ static void write_site(Merger *merger, PartWriter *writer, FlatRow *row, Id id) 
         target.function = merger->functions[site->target];
         target.position = merger->entries[site->target];
     }
-    row->target = site->kind == SITE_COST ? NULL : &target;
+    row->target = site->kind == SITE_COST ? nullptr : &target;
     for (size_t i = 0; i < merger->events.count; i++) {
         row->costs[i] = (uint64_t)model->events.items[merger->events.items[i]].costs[ROWS_SITE][id];
     }
     callgrind_write_row(writer, row);
-    row->target = NULL;
+    row->target = nullptr;
 }
 
 // Function by function, each one's sites in the order in which they were read.
@@ -112,13 +112,13 @@ static void write_sites(Merger *merger, PartWriter *writer) {
 }
 
 static const char *text_or_null(const char *text) {
-    return *text ? text : NULL;
+    return *text ? text : nullptr;
 }
 
 static const char *common_command(const Model *model) {
     for (size_t i = 1; i < model->parts.count; i++) {
         if (model->parts.items[i].command != model->parts.items[0].command) {
-            return NULL;
+            return nullptr;
         }
     }
     return text_or_null(model->parts.items[0].command);

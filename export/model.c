@@ -1,6 +1,7 @@
 #include "export/model.h"
 
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 
 enum { TEXT_BLOCK_SIZE = 256 << 10 };
@@ -64,7 +65,7 @@ const char *model_intern(Model *model, const char *text, size_t length) {
     }
     if (model->text_room <= length) {
         model->text_room = length + TEXT_BLOCK_SIZE;
-        model->text_free = export_resize(NULL, model->text_room, 1);
+        model->text_free = export_resize(nullptr, model->text_room, 1);
         VECTOR_PUSH(model->text_blocks, model->text_free);
     }
     char *copy = memcpy(model->text_free, text, length);
@@ -102,7 +103,7 @@ size_t model_row_count(const Model *model, RowKind kind) {
 // Makes room in every column for the row that was just added.
 static Id add_costs(Model *model, RowKind kind, size_t row) {
     if (row >= NO_ID - 1) {
-        export_check(NULL);
+        export_check(nullptr);
     }
     bool full = row == model->column_capacity[kind];
     if (full) {
@@ -209,13 +210,13 @@ Id model_edge(Model *model, Id caller, Id callee) {
 }
 
 static void add_saturating(uint64_t *sum, uint64_t more) {
-    if (__builtin_add_overflow(*sum, more, sum)) {
+    if (ckd_add(sum, *sum, more)) {
         *sum = UINT64_MAX;
     }
 }
 
 const ModelJump *model_jump(const Model *model, const ModelSite *site) {
-    return site->kind >= SITE_JUMP ? &model->jumps.items[site->target] : NULL;
+    return site->kind >= SITE_JUMP ? &model->jumps.items[site->target] : nullptr;
 }
 
 static uint64_t hash_site(const ModelSite *site, const ModelJump *jump) {
@@ -226,7 +227,7 @@ static uint64_t hash_site(const ModelSite *site, const ModelJump *jump) {
 
 static SiteIndex *site_index(Model *model, Id function) {
     while (model->site_indexes.count <= function) {
-        VECTOR_PUSH(model->site_indexes, (SiteIndex){0});
+        VECTOR_PUSH(model->site_indexes, (SiteIndex){});
     }
     SiteIndex *index = &model->site_indexes.items[function];
     SiteIndex *latest = &model->site_indexes.items[model->latest_sited];

@@ -14,7 +14,7 @@ typedef enum { ROWS_FUNCTION, ROWS_EDGE, ROWS_SITE, ROWS_PART, ROWS_SLICE, ROWS_
 
 typedef struct {
     const char *name, *description;
-    const char *formula; // NULL for an event that the file counts
+    const char *formula; // nullptr for an event that the file counts
     Cost total;
     bool has_negative;
     // Self cost, except for edges and call sites: there, the cost of the calls.
@@ -116,13 +116,13 @@ void model_free(Model *model);
 
 const char *model_intern(Model *model, const char *text, size_t length);
 const char *model_text(Model *model, const char *text);
-void model_remark(Model *model, TextList *list, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void model_remark(Model *model, TextList *list, const char *format,
+                                                ...);
 
 // The command that was profiled, or else the file's name.
 const char *model_title(const Model *model);
 size_t model_row_count(const Model *model, RowKind kind);
-// NULL unless the site is a jump or a branch.
+// nullptr unless the site is a jump or a branch.
 const ModelJump *model_jump(const Model *model, const ModelSite *site);
 // NO_ID if there is none.
 Id model_find_event(const Model *model, const char *name);
@@ -136,7 +136,8 @@ uint64_t model_sample_cost(const Model *model, const ModelEvent *event);
 Id model_event(Model *model, const char *name); // NO_ID past MAX_EVENTS
 Id model_function(Model *model, ModelFunction function);
 Id model_edge(Model *model, Id caller, Id callee);
-// Adds the counts to the row's. `jump` is NULL unless the site is one, and then gives its target.
+// Adds the counts to the row's. `jump` is nullptr unless the site is one, and then gives its
+// target.
 Id model_site(Model *model, ModelSite site, const ModelJump *jump);
 
 Id model_add_part(Model *model, ModelPart part);
@@ -146,6 +147,6 @@ Id model_add_slice(Model *model, ModelSlice slice);
 void model_seal(Model *model);
 
 // Gives each function the identity that the array holds for it. Functions that
-// come to share one are added up. One with a NULL name is dropped. Returns the new id of each
+// come to share one are added up. One with a nullptr name is dropped. Returns the new id of each
 // old function, which the caller frees.
 Id *model_regroup(Model *model, const ModelFunction *identities);

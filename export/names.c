@@ -72,7 +72,7 @@ bool name_matches_any(const TextList *patterns, const char *name) {
 
 bool check_patterns(const Model *model, const TextList *patterns, Failure *failure) {
     for (size_t i = 0; i < patterns->count; i++) {
-        const char *pattern = patterns->items[i], *closest = NULL;
+        const char *pattern = patterns->items[i], *closest = nullptr;
         Id id = 0;
         for (;
              id < model->functions.count && !name_matches(pattern, model->functions.items[id].name);
@@ -93,7 +93,7 @@ bool check_patterns(const Model *model, const TextList *patterns, Failure *failu
     return true;
 }
 
-// The matching bracket, or NULL.
+// The matching bracket, or nullptr.
 static const char *closing(const char *at, char open, char close) {
     for (size_t depth = 0; *at; at++) {
         depth += *at == open;
@@ -101,7 +101,7 @@ static const char *closing(const char *at, char open, char close) {
             return at;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // Replaces what stands between brackets that follow a word. In place: it only shrinks.
@@ -110,7 +110,7 @@ static void elide(char *name, char open, char close) {
     for (const char *at = name; *at;) {
         bool opens = *at == open && out > name && !strchr(" .:<(", out[-1]) &&
                      !follows(name, out, "operator");
-        const char *end = opens ? closing(at, open, close) : NULL;
+        const char *end = opens ? closing(at, open, close) : nullptr;
         if (opens && !end) {
             memmove(out, at, strlen(at) + 1);
             return;
@@ -136,7 +136,7 @@ static void drop_outer_context(char *name) {
 static void drop_rust_hash(char *name) {
     enum { HASH_LENGTH = 19 }; // "::h" and 16 digits
     size_t length = strlen(name);
-    char *hash = length > HASH_LENGTH ? name + length - HASH_LENGTH : NULL;
+    char *hash = length > HASH_LENGTH ? name + length - HASH_LENGTH : nullptr;
     if (hash && strncmp(hash, "::h", 3) == 0 && !hash[3 + strspn(hash + 3, "0123456789abcdef")]) {
         *hash = '\0';
     }
@@ -159,7 +159,7 @@ char *name_across_builds(const char *name) {
     for (const char *at = result; *at;) {
         // Demangled, a suffix reads " [clone .isra.0]". Quern tells namesakes apart by "
         // [file:line]".
-        const char *end = at[0] == ' ' && at[1] == '[' ? strpbrk(at + 2, "[]") : NULL;
+        const char *end = at[0] == ' ' && at[1] == '[' ? strpbrk(at + 2, "[]") : nullptr;
         if (end && *end == ']' && (end[-1] == ':' || strncmp(at, " [clone ", 8) == 0)) {
             at = end + 1;
         } else if (clone_suffix(at)) {

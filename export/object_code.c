@@ -19,19 +19,19 @@ struct ObjectCode {
 
 ObjectCode *object_code_open(int descriptor) {
     if (descriptor < 0) {
-        return NULL;
+        return nullptr;
     }
     ObjectCode *code = export_zeroed(1, sizeof *code);
     elf_version(EV_CURRENT);
     code->descriptor = descriptor;
-    code->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    code->elf = elf_begin(descriptor, ELF_C_READ_MMAP, nullptr);
     GElf_Ehdr header;
     size_t count, size;
     const char *image = elf_rawfile(code->elf, &size);
     if (!image || !gelf_getehdr(code->elf, &header) || header.e_machine != EM_X86_64 ||
         elf_getphdrnum(code->elf, &count) != 0) {
         object_code_close(code);
-        return NULL;
+        return nullptr;
     }
     GElf_Phdr segment;
     for (size_t i = 0; i < count && gelf_getphdr(code->elf, (int)i, &segment); i++) {
@@ -74,7 +74,7 @@ bool object_code_decode(const ObjectCode *code, uint64_t address, MachineInstruc
             instruction->length = decoded.length;
             return ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
                 &code->formatter, &decoded, operands, decoded.operand_count_visible,
-                instruction->text, sizeof instruction->text, address, NULL));
+                instruction->text, sizeof instruction->text, address, nullptr));
         }
     }
     return false;

@@ -10,7 +10,7 @@ typedef struct {
     char text[160];
 } MachineInstruction;
 
-// Takes over the descriptor. NULL if that is negative or the file is of another kind.
+// Takes over the descriptor. nullptr if that is negative or the file is of another kind.
 ObjectCode *object_code_open(int descriptor);
 void object_code_close(ObjectCode *code);
 

@@ -4,12 +4,12 @@
 
 #include <stdarg.h>
 
-const char *const SHEET_FORMATS[] = {"text", "json", "csv", NULL};
+const char *const SHEET_FORMATS[] = {"text", "json", "csv", nullptr};
 
 void page_begin(Page *page) {
     if (page->format == FORMAT_JSON) {
         page->json = out_json(page->stream);
-        out_open(&page->json, NULL, '{');
+        out_open(&page->json, nullptr, '{');
     }
 }
 
@@ -33,11 +33,11 @@ void page_styled(Page *page, const char *style, const char *text) {
 
 static void write_prose(Page *page, const char *style, const char *format, va_list arguments) {
     char *text;
-    export_check(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    export_check(vasprintf(&text, format, arguments) < 0 ? nullptr : text);
     char *at = text;
     do {
         size_t length = text_fitting(at, page->width ? page->width : SIZE_MAX);
-        const char *space = at[length] ? memrchr(at, ' ', length + 1) : NULL;
+        const char *space = at[length] ? memrchr(at, ' ', length + 1) : nullptr;
         length = space && space > at ? (size_t)(space - at) : length ? length : strlen(at);
         char *line = export_check(strndup(at, length));
         page_styled(page, style, line);
@@ -52,7 +52,7 @@ void page_line(Page *page, const char *format, ...) {
     if (page->format == FORMAT_TEXT) {
         va_list arguments;
         va_start(arguments, format);
-        write_prose(page, NULL, format, arguments);
+        write_prose(page, nullptr, format, arguments);
         va_end(arguments);
     }
 }

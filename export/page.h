@@ -4,7 +4,7 @@
 #include "export/json.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV } SheetFormat;
-extern const char *const SHEET_FORMATS[]; // their names, then NULL
+extern const char *const SHEET_FORMATS[]; // their names, then nullptr
 
 // Where sheets go.
 typedef struct {
@@ -23,13 +23,13 @@ void page_end(Page *page);
 size_t page_limit(const Page *page, size_t asked, size_t usual);
 
 // A line of prose, wrapped to the width. Only in text.
-void page_line(Page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void page_line(Page *page, const char *format, ...);
 // The same in bold, after an empty line.
-void page_heading(Page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void page_heading(Page *page, const char *format, ...);
 void page_break(Page *page);
 
 // Of text, in the terminal's codes.
 #define STYLE_BOLD "1"
 #define STYLE_FAINT "2"
-// `style` may be NULL, and shows only on a page with colour.
+// `style` may be nullptr, and shows only on a page with colour.
 void page_styled(Page *page, const char *style, const char *text);

@@ -51,7 +51,7 @@ static void mark_reach(const Composer *composer, const IdList *starts, bool upwa
     const Analysis *analysis = composer->analysis;
     size_t limit = composer->options->depth ? composer->options->depth : SIZE_MAX;
     Id *distance = export_zeroed(analysis->model->functions.count, sizeof *distance);
-    IdList queue = {0};
+    IdList queue = {};
     for (size_t i = 0; i < starts->count; i++) {
         distance[starts->items[i]] = 1;
         VECTOR_PUSH(queue, starts->items[i]);
@@ -76,7 +76,7 @@ static void weigh_functions(Composer *composer) {
     const Analysis *analysis = composer->analysis;
     const PictureOptions *options = composer->options;
     const Model *model = analysis->model;
-    IdList starts = {0};
+    IdList starts = {};
     for (Id function = 0; function < model->functions.count; function++) {
         bool focused = name_matches_any(&options->focus, model->functions.items[function].name);
         composer->picture->focused[function] = focused;

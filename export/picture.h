@@ -9,7 +9,7 @@ typedef struct {
     size_t max_nodes;       // 0 for no limit
     TextList focus;         // patterns; shares are then of what these functions cost
     size_t depth;           // calls away from the focus, or from the roots; 0 for any
-    const double *interest; // by function, as a share; replaces cost if not NULL
+    const double *interest; // by function, as a share; replaces cost if not nullptr
 } PictureOptions;
 
 #define USUAL_PICTURE ((PictureOptions){.threshold = -1, .edge_threshold = -1, .max_nodes = 40})

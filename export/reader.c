@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -18,7 +19,7 @@ const char *reader_fail(Reader *reader, const char *format, ...) {
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     export_fail(reader->failure, "%s:%" PRIu64 ": %s", reader->path, reader->line_number, cause);
-    return NULL;
+    return nullptr;
 }
 
 static int quoted_length(const char *start, const char *end) {
@@ -38,8 +39,7 @@ const char *reader_refuse_line(Reader *reader, const char *line) {
     return reader_fail(reader, "unknown line '%.*s'", quoted_length(line, line_end(line)), line);
 }
 
-static __attribute__((cold)) const char *refuse_number(Reader *reader, const char *at,
-                                                       bool too_large) {
+[[gnu::cold]] static const char *refuse_number(Reader *reader, const char *at, bool too_large) {
     const char *end = at;
     while (!is_blank(*end) && *end != '\n') {
         end++;
@@ -67,8 +67,8 @@ const char *reader_number(Reader *reader, const char *at, uint64_t *number, char
         }
     } else {
         for (; is_digit(*at); at++) {
-            overflow |= __builtin_mul_overflow(value, 10, &value);
-            overflow |= __builtin_add_overflow(value, *at - '0', &value);
+            overflow |= ckd_mul(&value, value, 10);
+            overflow |= ckd_add(&value, value, *at - '0');
         }
     }
     bool well_formed = at != start && (ends_field(*at) || *at == also);
@@ -107,7 +107,7 @@ static inline const char *read_positions(Reader *reader, const char *at, uint64_
             bool relative = mark == '+' || mark == '-';
             uint64_t number;
             if (!(at = read_number(reader, at + relative, &number, '\n'))) {
-                return NULL;
+                return nullptr;
             }
             positions[i] = (relative ? positions[i] : 0) + (mark == '-' ? -number : number);
         }
@@ -144,7 +144,7 @@ static inline const char *read_costs(Reader *reader, const char *at, Cost *costs
             reader->model->events.items[reader->events[column]].has_negative = true;
         }
         if (!at) {
-            return NULL;
+            return nullptr;
         }
         if (__builtin_expect(column < reader->event_count, 1)) {
             costs[column++] = cost;
@@ -214,7 +214,7 @@ static Id add_site(Reader *reader, ModelSite site) {
     if (reader->detail == DETAIL_ADDRESSES) {
         site.address = reader->positions[reader->address_column];
     }
-    return model_site(reader->model, site, site.kind >= SITE_JUMP ? &reader->jump_target : NULL);
+    return model_site(reader->model, site, site.kind >= SITE_JUMP ? &reader->jump_target : nullptr);
 }
 
 static bool keeps_calls_to(Reader *reader, Id callee) {
@@ -263,13 +263,13 @@ static inline const char *read_cost_line(Reader *reader, const char *line, Cost 
             return reader_refuse_line(reader, line);
         }
         if (!reader_begin_body(reader)) {
-            return NULL;
+            return nullptr;
         }
     }
     size_t count;
     const char *at = read_positions(reader, line, reader->positions);
     if (!at || !(at = read_costs(reader, at, costs, &count))) {
-        return NULL;
+        return nullptr;
     }
     if (__builtin_expect(reader->function == NO_ID, 0) && reader->part != NO_ID) {
         reader->function = reader_function(reader, reader->object, reader->function_file,
@@ -280,7 +280,7 @@ static inline const char *read_cost_line(Reader *reader, const char *line, Cost 
             add_call(reader, costs, count);
         }
         reader->call_line = 0;
-        reader->called_object = reader->called_file = NULL;
+        reader->called_object = reader->called_file = nullptr;
     } else if (reader->function != NO_ID) {
         for (size_t i = 0; i < count; i++) {
             reader->self_costs[i] += costs[i];
@@ -292,18 +292,18 @@ static inline const char *read_cost_line(Reader *reader, const char *line, Cost 
     return at;
 }
 
-// Plain decimal digits, short enough to fit. NULL for anything else.
+// Plain decimal digits, short enough to fit. nullptr for anything else.
 static inline const char *scan_decimal(const char *at, uint64_t *number) {
     const char *start = at;
     uint64_t value = (unsigned char)(*at - '0');
     if (value > 9) {
-        return NULL;
+        return nullptr;
     }
     for (unsigned digit; (digit = (unsigned char)(*++at - '0')) <= 9;) {
         value = value * 10 + digit;
     }
     *number = value;
-    return at - start <= SAFE_DECIMAL_DIGITS ? at : NULL;
+    return at - start <= SAFE_DECIMAL_DIGITS ? at : nullptr;
 }
 
 // Most of a file is runs of lines that only add to one function's self cost. This takes such a run
@@ -353,7 +353,7 @@ static const char *read_calls(Reader *reader, const char *at) {
         return reader_fail(reader, "'calls=' with no 'cfn=' before it");
     }
     if (!(at = read_number(reader, skip_blanks(at), &reader->call_count, '\n'))) {
-        return NULL;
+        return nullptr;
     }
     reader->call_line = reader->line_number;
     return line_end(at);
@@ -363,9 +363,9 @@ static const char *read_calls(Reader *reader, const char *at) {
 static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
     ModelSite jump = {.kind = kind};
     ModelJump to = {.file = reader->jump_file ? reader->jump_file : reader->file};
-    reader->jump_file = NULL;
+    reader->jump_file = nullptr;
     if (!(at = read_number(reader, skip_blanks(at), &jump.count, '/'))) {
-        return NULL;
+        return nullptr;
     }
     if (reader->detail != DETAIL_ADDRESSES) {
         return line_end(at);
@@ -378,7 +378,7 @@ static const char *read_jump(Reader *reader, const char *at, SiteKind kind) {
     uint64_t target[MAX_POSITIONS + 1];
     memcpy(target, reader->positions, sizeof target);
     if (!at || !(at = read_positions(reader, skip_blanks(at), target))) {
-        return NULL;
+        return nullptr;
     }
     to.address = target[reader->address_column];
     to.line = target[reader->line_column] <= MAX_LINE_NUMBER ? target[reader->line_column] : 0;
@@ -433,7 +433,7 @@ static const char *read_specification(Reader *reader, const char *line, uint64_t
         return reader_place(reader, at, &reader->files, &reader->jump_file);
     case KEY3('j', 'f', 'n'):
     case KEY4('f', 'r', 'f', 'n'):
-        return reader_place(reader, at, &reader->names, NULL);
+        return reader_place(reader, at, &reader->names, nullptr);
     case KEY3('r', 'e', 'c'):
     case KEY2('b', 'b'):
     case KEY2('l', 'n'):
@@ -468,7 +468,7 @@ static const char *read_other_line(Reader *reader, const char *line) {
     }
     if (*at == '=' && at != line) {
         at = read_specification(reader, line, key, at + 1);
-        reader->recognised |= at != NULL;
+        reader->recognised |= at != nullptr;
         return at;
     }
     while (isalnum((unsigned char)*at) || *at == '_' || *at == '-') {

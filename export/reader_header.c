@@ -116,7 +116,7 @@ static const char *read_events(Reader *reader, const char *at) {
         }
         const char *name = reader_text(reader, at, word_end(at));
         if (!name) {
-            return NULL;
+            return nullptr;
         }
         for (size_t i = 0; i < count; i++) {
             if (reader->event_names[i] == name) {
@@ -162,7 +162,7 @@ static const char *read_event_definition(Reader *reader, const char *at) {
         .description = reader_text(reader, colon ? colon + 1 : end, end),
     };
     if (!definition.name || !definition.formula || !definition.description) {
-        return NULL;
+        return nullptr;
     }
     Model *model = reader->model;
     for (size_t i = 0; i < model->definitions.count; i++) {
@@ -183,7 +183,7 @@ static const char *read_event_definition(Reader *reader, const char *at) {
 static const char *read_text(Reader *reader, const char *at, const char **field) {
     const char *end = line_end(at), *text = reader_text(reader, at, end);
     *field = text ? text : *field;
-    return text ? end : NULL;
+    return text ? end : nullptr;
 }
 
 static const char *read_description(Reader *reader, const char *at) {
@@ -192,7 +192,7 @@ static const char *read_description(Reader *reader, const char *at) {
     }
     if (starts_with(at, "Sample period:")) {
         const char *number = skip_blanks(at + strlen("Sample period:"));
-        reader->sample_period = is_digit(*number) ? strtoull(number, NULL, 10) : 0;
+        reader->sample_period = is_digit(*number) ? strtoull(number, nullptr, 10) : 0;
     }
     if (starts_with(at, INCOMPLETE_DESCRIPTION) && !reader->model->incomplete) {
         reader->model->incomplete = true;
@@ -206,12 +206,12 @@ static const char *read_description(Reader *reader, const char *at) {
 
 static const char *read_totals(Reader *reader, const char *at) {
     if (!reader->in_body && !reader_begin_body(reader)) {
-        return NULL;
+        return nullptr;
     }
     Cost stated[MAX_EVENTS];
     size_t count;
     if (!(at = reader_costs(reader, at, stated, &count))) {
-        return NULL;
+        return nullptr;
     }
     reader_leave_function(reader);
     reader->has_totals = true;
@@ -228,7 +228,7 @@ static const char *read_totals(Reader *reader, const char *at) {
 }
 
 static const char *read_identifier(Reader *reader, const char *at, uint64_t *field) {
-    return (at = reader_number(reader, at, field, '\n')) ? line_end(at) : NULL;
+    return (at = reader_number(reader, at, field, '\n')) ? line_end(at) : nullptr;
 }
 
 typedef enum {
@@ -269,9 +269,9 @@ const char *reader_header_line(Reader *reader, const char *line, const char *col
     switch (key) {
     case KEY_VERSION:
         reader->has_version = true;
-        if (is_digit(*at) && strtoull(at, NULL, 10) > 1) {
+        if (is_digit(*at) && strtoull(at, nullptr, 10) > 1) {
             return reader_fail(reader, "format version %llu is not known; the latest is 1",
-                               strtoull(at, NULL, 10));
+                               strtoull(at, nullptr, 10));
         }
         return line_end(at);
     case KEY_CREATOR:

@@ -17,7 +17,7 @@ static Alias *find_alias(AliasTable *table, uint64_t number) {
             return &table->sparse.items[probe.id].alias;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static void define_alias(AliasTable *table, uint64_t number, Alias alias) {
@@ -66,7 +66,7 @@ const char *reader_name(Reader *reader, const char *at, AliasTable *table, Alias
     bool numbered = starts_with_number(at);
     if (numbered) {
         if (!(at = reader_number(reader, at + 1, number, ')'))) {
-            return NULL;
+            return nullptr;
         }
         at = skip_blanks(at + 1);
         if (*at == '\n') {
@@ -80,7 +80,7 @@ const char *reader_name(Reader *reader, const char *at, AliasTable *table, Alias
     }
     const char *end = line_end(at), *name = reader_text(reader, at, end);
     if (!name) {
-        return NULL;
+        return nullptr;
     }
     *alias = (Alias){name, NO_ID};
     if (numbered) {
@@ -110,7 +110,7 @@ Id reader_function(Reader *reader, const char *object, const char *file, Alias a
         }
     }
     Id function = model_function(model, (ModelFunction){object, file, alias.name});
-    Alias *stored = number == NO_NUMBER ? NULL : find_alias(&reader->names, number);
+    Alias *stored = number == NO_NUMBER ? nullptr : find_alias(&reader->names, number);
     if (stored && stored->name == alias.name) {
         stored->function = function;
     }

@@ -1,7 +1,7 @@
 // Private to the reader: the state that its files share.
 //
 // Parsers take a pointer into a line that is known to end in a newline, so they
-// check no bounds. They return where they stopped, or NULL once they have failed.
+// check no bounds. They return where they stopped, or nullptr once they have failed.
 #pragma once
 
 #include "export/reader.h"
@@ -86,9 +86,9 @@ static inline const char *line_end(const char *at) {
     return rawmemchr(at, '\n');
 }
 
-const char *reader_fail(Reader *reader, const char *format, ...)
-    __attribute__((format(printf, 2, 3), cold));
-const char *reader_refuse_line(Reader *reader, const char *line) __attribute__((cold));
+[[gnu::format(printf, 2, 3), gnu::cold]] const char *reader_fail(Reader *reader, const char *format,
+                                                                 ...);
+[[gnu::cold]] const char *reader_refuse_line(Reader *reader, const char *line);
 // A number of any form; blanks must follow it, or the line's end, or `also`.
 const char *reader_number(Reader *reader, const char *at, uint64_t *number, char also);
 const char *reader_costs(Reader *reader, const char *at, Cost *costs, size_t *count);

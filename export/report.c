@@ -49,7 +49,7 @@ IdList report_functions(const Report *report) {
     const Cost *costs =
         options->order == ORDER_INCLUSIVE ? analysis->inclusive[analysis->event] : analysis->self;
     double least = options->view == VIEW_FLAT ? report_threshold(report, 0) : 0;
-    IdList chosen = {0};
+    IdList chosen = {};
     for (Id id = 0; id < model->functions.count; id++) {
         const ModelFunction *function = &model->functions.items[id];
         if ((!options->functions.count || name_matches_any(&options->functions, function->name)) &&

@@ -8,7 +8,7 @@ enum { USUAL_FUNCTIONS = 10, USUAL_NEIGHBOURS = 25 };
 // Whether each node has a later sibling.
 static bool *find_later_siblings(const StackTree *tree) {
     bool *later = export_zeroed(tree->nodes.count, sizeof *later);
-    bool seen[MAX_STACK_DEPTH + 2] = {0};
+    bool seen[MAX_STACK_DEPTH + 2] = {};
     for (size_t i = tree->nodes.count; i--;) {
         Id depth = tree->nodes.items[i].depth;
         later[i] = seen[depth];
@@ -40,12 +40,12 @@ void report_tree(const Report *report) {
     page_break(report->page);
     Sheet *sheet = sheet_new(report->page, "tree");
     const char *event = report_event(report, 0)->name;
-    sheet_column(sheet, "depth", NULL, 0);
+    sheet_column(sheet, "depth", nullptr, 0);
     sheet_event_column(sheet, "cost", "%s", event, 2);
     sheet_column(sheet, "share", "share", 0);
-    sheet_column(sheet, "self_share", options->inverted ? NULL : "self", 1);
+    sheet_column(sheet, "self_share", options->inverted ? nullptr : "self", 1);
     sheet_column(sheet, "calls", "calls", 3);
-    sheet_column(sheet, "estimated", tree.estimated ? "" : NULL, 0);
+    sheet_column(sheet, "estimated", tree.estimated ? "" : nullptr, 0);
     sheet_function_column(sheet, options->inverted ? "function, then its callers" : "function");
     // Where each level's piece of the prefix ends.
     char *prefix = export_zeroed(MAX_STACK_DEPTH + 2, sizeof "├─");
@@ -82,7 +82,7 @@ void report_tree(const Report *report) {
 static Sheet *open_neighbours(const Report *report) {
     page_break(report->page);
     Sheet *sheet = sheet_new(report->page, "neighbours");
-    sheet_column(sheet, "function", NULL, 0);
+    sheet_column(sheet, "function", nullptr, 0);
     sheet_column(sheet, "relation", "", 0);
     for (size_t i = 0; i < report->options->events.count; i++) {
         sheet_event_column(sheet, "cost", "%s", report_event(report, i)->name, i ? 3 : 1);
@@ -102,7 +102,7 @@ static void write_neighbour(const Report *report, Sheet *sheet, Id function, Rel
     static const char *const names[] = {"caller", "function", "self", "callee"};
     const Analysis *analysis = report->analysis;
     const Model *model = analysis->model;
-    const ModelEdge *ends = edge == NO_ID ? NULL : &model->edges.items[edge];
+    const ModelEdge *ends = edge == NO_ID ? nullptr : &model->edges.items[edge];
     // What a function's calls to itself record is part of its cost already.
     bool recursive = ends && ends->caller == ends->callee;
     sheet_text(sheet, model->functions.items[function].name);
@@ -132,7 +132,7 @@ static void write_neighbour(const Report *report, Sheet *sheet, Id function, Rel
 // Returns how many were left out.
 static size_t write_side(const Report *report, Sheet *sheet, Id function, Relation relation) {
     const Analysis *analysis = report->analysis;
-    IdList edges = {0};
+    IdList edges = {};
     FOR_EDGES(edge, relation == RELATION_CALLER ? analysis->callers : analysis->callees, function) {
         const ModelEdge *ends = &analysis->model->edges.items[*edge];
         if (relation == RELATION_CALLER || report->options->hide_callers ||
@@ -152,7 +152,7 @@ static size_t write_side(const Report *report, Sheet *sheet, Id function, Relati
 void report_neighbours(const Report *report, const IdList *functions) {
     bool in_text = report->page->format == FORMAT_TEXT;
     size_t limit = report_limit(report, USUAL_FUNCTIONS), hidden = 0;
-    Sheet *sheet = NULL;
+    Sheet *sheet = nullptr;
     bool circular = false;
     for (size_t i = 0; i < functions->count && i < limit; i++) {
         Id function = functions->items[i];

@@ -40,17 +40,17 @@ static int compare_sites(const void *left, const void *right, void *context) {
 
 static Sheet *open_listing(const Report *report) {
     Sheet *sheet = sheet_new(report->page, "instructions");
-    sheet_column(sheet, "function", NULL, 0);
-    sheet_column(sheet, "object", NULL, 0);
-    sheet_column(sheet, "kind", NULL, 0);
+    sheet_column(sheet, "function", nullptr, 0);
+    sheet_column(sheet, "object", nullptr, 0);
+    sheet_column(sheet, "kind", nullptr, 0);
     for (size_t i = 0; i < report->options->events.count; i++) {
         sheet_event_column(sheet, "cost", "%s", report_event(report, i)->name, i ? 3 : 1);
     }
     sheet_column(sheet, "share", "share", 0);
     sheet_column(sheet, "line", "line", 2);
     sheet_column(sheet, "address", "address", 0);
-    sheet_column(sheet, "count", NULL, 0);
-    sheet_column(sheet, "target", NULL, 0);
+    sheet_column(sheet, "count", nullptr, 0);
+    sheet_column(sheet, "target", nullptr, 0);
     sheet_column(sheet, "text", "instruction", 0);
     return sheet;
 }
@@ -61,7 +61,7 @@ static void write_row(const CodeListing *listing, Id id, uint64_t address, const
     static const char *const kinds[] = {"instruction", "call", "jump", "branch"};
     const Report *report = listing->report;
     const Analysis *analysis = report->analysis;
-    const ModelSite *site = id == NO_ID ? &(ModelSite){0} : &analysis->model->sites.items[id];
+    const ModelSite *site = id == NO_ID ? &(ModelSite){} : &analysis->model->sites.items[id];
     bool in_text = report->page->format == FORMAT_TEXT, remark = in_text && site->kind != SITE_COST;
     Sheet *sheet = listing->sheet;
     sheet_text(sheet, listing->function->name);
@@ -184,7 +184,7 @@ void report_machine_code(const Report *report, const IdList *functions) {
         place[functions->items[i]] = has_code[functions->items[i]] ? ++placed : 0;
     }
     free(has_code);
-    IdList sites = {0};
+    IdList sites = {};
     for (Id id = 0; id < model->sites.count; id++) {
         if (place[model->sites.items[id].function] && is_listed(report, id)) {
             VECTOR_PUSH(sites, id);
@@ -192,7 +192,7 @@ void report_machine_code(const Report *report, const IdList *functions) {
     }
     export_sort(sites.items, sites.count, sizeof(Id), compare_sites,
                 &(SiteOrder){model->sites.items, place});
-    CodeListing listing = {.report = report, .sheet = in_text ? NULL : open_listing(report)};
+    CodeListing listing = {.report = report, .sheet = in_text ? nullptr : open_listing(report)};
     for (size_t first = 0, end; first < sites.count; first = end) {
         Id function = model->sites.items[sites.items[first]].function;
         for (end = first;

@@ -21,11 +21,12 @@ static void declare_flat(const Report *report, Sheet *sheet, bool classed) {
     const char *first = report_event(report, 0)->name;
     sheet_event_column(sheet, "self", "self %s", first, by_inclusive ? 4 : 1);
     sheet_column(sheet, "self_share", "self", 0);
-    sheet_column(sheet, "cumulative_share", options->order == ORDER_SELF ? "cumul." : NULL, 5);
+    sheet_column(sheet, "cumulative_share", options->order == ORDER_SELF ? "cumul." : nullptr, 5);
     bool whole = shows_calls(options);
-    sheet_event_column(sheet, "inclusive", whole ? "incl. %s" : NULL, first, by_inclusive ? 1 : 7);
-    sheet_column(sheet, "inclusive_share", whole ? "incl." : NULL, by_inclusive ? 0 : 2);
-    sheet_column(sheet, "calls", whole ? "calls" : NULL, 3);
+    sheet_event_column(sheet, "inclusive", whole ? "incl. %s" : nullptr, first,
+                       by_inclusive ? 1 : 7);
+    sheet_column(sheet, "inclusive_share", whole ? "incl." : nullptr, by_inclusive ? 0 : 2);
+    sheet_column(sheet, "calls", whole ? "calls" : nullptr, 3);
     for (size_t i = 1; i < options->events.count; i++) {
         const char *name = report_event(report, i)->name;
         if (!in_text || !by_inclusive) {
@@ -35,9 +36,9 @@ static void declare_flat(const Report *report, Sheet *sheet, bool classed) {
             sheet_event_column(sheet, "inclusive", "incl. %s", name, 2);
         }
     }
-    sheet_column(sheet, "class", classed ? "class" : NULL, 4);
-    sheet_column(sheet, "class_share", classed ? "of class" : NULL, 6);
-    sheet_column(sheet, "cycle", NULL, 0);
+    sheet_column(sheet, "class", classed ? "class" : nullptr, 4);
+    sheet_column(sheet, "class_share", classed ? "of class" : nullptr, 6);
+    sheet_column(sheet, "cycle", nullptr, 0);
     sheet_function_column(sheet, grouping_noun(options->grouping));
 }
 
@@ -104,11 +105,11 @@ void report_cycles(const Report *report) {
                  analysis->cycle_count);
     Adjacency members = analysis_cycle_members(analysis);
     Sheet *sheet = sheet_new(report->page, "cycles");
-    sheet_column(sheet, NULL, "cycle", 0);
+    sheet_column(sheet, nullptr, "cycle", 0);
     sheet_event_column(sheet, "inclusive", "incl. %s", report_event(report, 0)->name, 1);
-    sheet_column(sheet, NULL, "incl.", 0);
-    sheet_column(sheet, NULL, "size", 2);
-    sheet_column(sheet, NULL, "members", 0);
+    sheet_column(sheet, nullptr, "incl.", 0);
+    sheet_column(sheet, nullptr, "size", 2);
+    sheet_column(sheet, nullptr, "members", 0);
     size_t limit = report->options->limit ? USUAL_CYCLES : SIZE_MAX;
     for (Id cycle = 1; cycle <= analysis->cycle_count && cycle <= limit; cycle++) {
         size_t size = members.first[cycle + 1] - members.first[cycle];
@@ -177,10 +178,10 @@ void report_causes(const Report *report, size_t limit) {
     sheet_column(sheet, "share", "all", 0);
     declare_class_shares(report, sheet, 1);
     sheet_column(sheet, "calls", "calls", 3);
-    sheet_column(sheet, "source", NULL, 0);
-    sheet_column(sheet, "line", NULL, 0);
-    sheet_column(sheet, NULL, "line", 0);
-    sheet_column(sheet, "callee", NULL, 0);
+    sheet_column(sheet, "source", nullptr, 0);
+    sheet_column(sheet, "line", nullptr, 0);
+    sheet_column(sheet, nullptr, "line", 0);
+    sheet_column(sheet, "callee", nullptr, 0);
     sheet_function_column(sheet, "call");
     for (size_t i = 0; i < count; i++) {
         const Cause *cause = &causes.items[i];
@@ -221,7 +222,7 @@ static void write_part_row(const Report *report, Sheet *sheet, const Id *ids, si
     const Analysis *analysis = report->analysis;
     const ModelPart *part = &analysis->model->parts.items[ids[0]];
     bool by_thread = report->options->view == VIEW_THREADS;
-    Cost classes[MAX_CLASSES] = {0}, whole = 0;
+    Cost classes[MAX_CLASSES] = {}, whole = 0;
     for (size_t i = 0; i < count; i++) {
         for (size_t each = 0; each < analysis->classes.count; each++) {
             classes[each] += part_classes[ids[i] * analysis->classes.count + each];
@@ -259,14 +260,14 @@ void report_parts(const Report *report) {
     page_break(report->page);
     Sheet *sheet = sheet_new(report->page, by_thread ? "by_thread" : "by_part");
     sheet_column(sheet, by_thread ? "parts" : "part", by_thread ? "parts" : "part", 0);
-    sheet_column(sheet, "thread", threaded ? "thread" : NULL, 0);
+    sheet_column(sheet, "thread", threaded ? "thread" : nullptr, 0);
     for (size_t i = 0; i < report->options->events.count; i++) {
         sheet_event_column(sheet, "self", "%s", report_event(report, i)->name, i ? 1 : 0);
     }
     sheet_column(sheet, "share", "of total", 3);
     declare_class_shares(report, sheet, 0);
     if (!by_thread) {
-        sheet_column(sheet, "path", NULL, 0);
+        sheet_column(sheet, "path", nullptr, 0);
         sheet_column(sheet, "trigger", "trigger", 0);
     }
     Cost *part_classes = analysis_part_classes(report->analysis);

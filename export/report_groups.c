@@ -25,10 +25,10 @@ static void add_member(GroupSet *set, const char *name, GroupMember member) {
         return;
     }
     uint64_t hash = lookup_hash_text(name, strlen(name));
-    Group *group = NULL;
+    Group *group = nullptr;
     for (Probe probe = lookup_probe(&set->lookup, hash); !group && lookup_next(&probe);) {
         group = strcmp(set->groups.items[probe.id].name, name) == 0 ? &set->groups.items[probe.id]
-                                                                    : NULL;
+                                                                    : nullptr;
     }
     if (!group) {
         lookup_insert(&set->lookup, hash, VECTOR_PUSH(set->groups, (Group){.name = name}));
@@ -38,14 +38,12 @@ static void add_member(GroupSet *set, const char *name, GroupMember member) {
     VECTOR_PUSH(group->members, member);
 }
 
-static int compare_groups(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_groups(const void *left, const void *right, void *) {
     const Group *a = left, *b = right;
     return a->cost != b->cost ? COMPARE(b->cost, a->cost) : strcmp(a->name, b->name);
 }
 
-static int compare_members(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_members(const void *left, const void *right, void *) {
     const GroupMember *a = left, *b = right;
     return a->cost != b->cost ? COMPARE(b->cost, a->cost) : COMPARE(a->function, b->function);
 }
@@ -64,11 +62,11 @@ static double samples_in(const Analysis *analysis, GroupMember member) {
 
 static Sheet *open_members(const Report *report, const char *key, bool sampled) {
     Sheet *sheet = sheet_new(report->page, key);
-    sheet_column(sheet, "group", NULL, 0);
+    sheet_column(sheet, "group", nullptr, 0);
     sheet_column(sheet, "group_share", "of group", 0);
     sheet_column(sheet, "self_share", "of total", 0);
     sheet_column(sheet, "cumulative_share", "cumul.", 2);
-    sheet_column(sheet, "samples", sampled ? "samples" : NULL, 1);
+    sheet_column(sheet, "samples", sampled ? "samples" : nullptr, 1);
     sheet_event_column(sheet, "self", "self %s", report_event(report, 0)->name, 3);
     sheet_column(sheet, "calls", "calls", 4);
     sheet_function_column(sheet, "function");
@@ -101,13 +99,13 @@ static void write_groups(const Report *report, const char *key, GroupSet *set, s
     bool sampled = model_sample_cost(analysis->model, report_event(report, 0));
     size_t shown = in_text && report->options->limit ? USUAL_GROUPS : SIZE_MAX;
     bool more = set->groups.count > shown;
-    export_sort(set->groups.items, set->groups.count, sizeof(Group), compare_groups, NULL);
-    Sheet *sheet = in_text ? NULL : open_members(report, key, sampled);
+    export_sort(set->groups.items, set->groups.count, sizeof(Group), compare_groups, nullptr);
+    Sheet *sheet = in_text ? nullptr : open_members(report, key, sampled);
     for (size_t i = 0; i < set->groups.count; i++) {
         Group *group = &set->groups.items[i];
         size_t count = group->members.count;
         if (i < shown) {
-            export_sort(group->members.items, count, sizeof(GroupMember), compare_members, NULL);
+            export_sort(group->members.items, count, sizeof(GroupMember), compare_members, nullptr);
             page_heading(report->page, "%s: %s of the total, in %s function%s", group->name,
                          format_percent(cost_share(group->cost, analysis->total)).text,
                          format_grouped(count).text, count == 1 ? "" : "s");
@@ -131,7 +129,7 @@ static void write_groups(const Report *report, const char *key, GroupSet *set, s
 void report_groups(const Report *report, const IdList *functions) {
     const Analysis *analysis = report->analysis;
     Grouping grouping = report->options->grouping;
-    GroupSet set = {0};
+    GroupSet set = {};
     for (size_t i = 0; i < functions->count; i++) {
         Id id = functions->items[i];
         if (grouping != GROUP_NOTHING) {
@@ -166,7 +164,7 @@ void report_layers(const Report *report, const IdList *functions) {
         {"compiler", {"CompileNs", ""}},
     };
     const Model *model = report->analysis->model;
-    GroupSet set = {0};
+    GroupSet set = {};
     for (size_t i = 0; i < functions->count; i++) {
         Id id = functions->items[i];
         Cost rest = report->analysis->self[id];

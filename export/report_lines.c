@@ -10,8 +10,7 @@ typedef struct {
     Cost cost;
 } RankedLine;
 
-static int compare_lines(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_lines(const void *left, const void *right, void *) {
     const RankedLine *a = left, *b = right;
     if (a->cost != b->cost) {
         return COMPARE(b->cost, a->cost);
@@ -54,7 +53,7 @@ static void write_lines(const Report *report, const char *key, const IdList *fun
     const Analysis *analysis = report->analysis;
     const Model *model = analysis->model;
     SourceIndex index = source_index(analysis, functions);
-    VECTOR(RankedLine) lines = {0};
+    VECTOR(RankedLine) lines = {};
     for (size_t i = 0; i < index.files.count; i++) {
         const SourceFile *file = &index.files.items[i];
         for (size_t first = file->first, end; first < file->end; first = end) {
@@ -67,7 +66,7 @@ static void write_lines(const Report *report, const char *key, const IdList *fun
             }
         }
     }
-    export_sort(lines.items, lines.count, sizeof(RankedLine), compare_lines, NULL);
+    export_sort(lines.items, lines.count, sizeof(RankedLine), compare_lines, nullptr);
     Sheet *sheet = sheet_new(report->page, key);
     for (size_t i = 0; i < events->count; i++) {
         sheet_event_column(sheet, "self", "%s", model->events.items[events->items[i]].name,
@@ -76,11 +75,11 @@ static void write_lines(const Report *report, const char *key, const IdList *fun
             sheet_column(sheet, "share", "share", 0);
         }
     }
-    sheet_column(sheet, "source", NULL, 0);
-    sheet_column(sheet, "line", NULL, 0);
-    sheet_column(sheet, NULL, "line", 0);
-    sheet_column(sheet, "name", NULL, 0);
-    sheet_column(sheet, NULL, "function", 2);
+    sheet_column(sheet, "source", nullptr, 0);
+    sheet_column(sheet, "line", nullptr, 0);
+    sheet_column(sheet, nullptr, "line", 0);
+    sheet_column(sheet, "name", nullptr, 0);
+    sheet_column(sheet, nullptr, "function", 2);
     sheet_column(sheet, "text", "source", 0);
     for (size_t i = 0; i < lines.count && i < limit; i++) {
         write_line(report, sheet, events, &index, lines.items[i]);
@@ -101,7 +100,7 @@ void report_survivors(const Report *report, size_t limit) {
     Id ids[] = {model_find_event(model, SURVIVAL_EVENT), model_find_event(model, "PromotedBytes")};
     if (ids[0] != NO_ID && model->events.items[ids[0]].total) {
         page_heading(report->page, "Lines whose objects survive, and so make collections costly");
-        write_lines(report, "survivors", NULL,
+        write_lines(report, "survivors", nullptr,
                     &(IdList){.items = ids, .count = ids[1] == NO_ID ? 1 : 2}, limit, 0.01);
     }
 }

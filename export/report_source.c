@@ -20,14 +20,14 @@ typedef struct {
 
 static Sheet *open_listing(const Report *report) {
     Sheet *sheet = sheet_new(report->page, "lines");
-    sheet_column(sheet, "file", NULL, 0);
+    sheet_column(sheet, "file", nullptr, 0);
     for (size_t i = 0; i < report->options->events.count; i++) {
         sheet_event_column(sheet, "cost", "%s", report_event(report, i)->name, i ? 2 : 1);
     }
     sheet_column(sheet, "share", "share", 0);
     sheet_column(sheet, "line", "line", 0);
-    sheet_column(sheet, "callee", NULL, 0);
-    sheet_column(sheet, "calls", NULL, 0);
+    sheet_column(sheet, "callee", nullptr, 0);
+    sheet_column(sheet, "calls", nullptr, 0);
     sheet_column(sheet, "text", "source", 0);
     return sheet;
 }
@@ -70,7 +70,7 @@ static void write_line(Listing *listing, uint64_t number, size_t first, size_t e
     }
     listing->last_written = number;
     const char *line = source_line(listing->file, number);
-    char *expanded = in_text ? expand_tabs(number ? line : "(no line information)") : NULL;
+    char *expanded = in_text ? expand_tabs(number ? line : "(no line information)") : nullptr;
     write_costs(listing, first, end, SITE_COST);
     sheet_number(listing->sheet, number);
     sheet_blank(listing->sheet);
@@ -180,12 +180,12 @@ void report_source(const Report *report, const IdList *functions) {
     Listing listing = {
         .report = report,
         .index = &index,
-        .sheet = in_text ? NULL : open_listing(report),
+        .sheet = in_text ? nullptr : open_listing(report),
         .least = report_threshold(report, in_text && !chosen ? 0.001 : 0) *
                  cost_real(cost_magnitude(analysis->total)),
     };
     size_t limit = report_limit(report, USUAL_FILES), shown = 0;
-    IdList missing = {0};
+    IdList missing = {};
     for (size_t i = 0; i < index.files.count && shown < limit; i++) {
         SourceFile *file = &index.files.items[i];
         listing.file = file;

@@ -41,9 +41,9 @@ void report_classes(const Report *report) {
     sheet_column(sheet, "class", "class", 0);
     sheet_event_column(sheet, "self", "%s", report_event(report, 0)->name, 1);
     sheet_column(sheet, "share", "share", 0);
-    sheet_column(sheet, "calls", NULL, 0);
-    sheet_column(sheet, NULL, "", 2);
-    sheet_column(sheet, NULL, "", 0);
+    sheet_column(sheet, "calls", nullptr, 0);
+    sheet_column(sheet, nullptr, "", 2);
+    sheet_column(sheet, nullptr, "", 0);
     for (size_t i = 0; i < analysis->classes.count; i++) {
         if (report->page->format == FORMAT_TEXT && report->options->view != VIEW_CLASSES &&
             !analysis->classes.from_events && !analysis->classes.totals[i] && i < BUILTIN_CLASSES) {
@@ -119,11 +119,11 @@ static void write_cycles(JsonOut *json, const Analysis *analysis) {
     Adjacency members = analysis_cycle_members(analysis);
     out_open(json, "cycles", '[');
     for (Id cycle = 1; cycle <= analysis->cycle_count; cycle++) {
-        out_open(json, NULL, '{');
+        out_open(json, nullptr, '{');
         out_cost(json, "cycle", cycle);
         out_open(json, "members", '[');
         FOR_EDGES(member, members, cycle) {
-            out_string(json, NULL, model->functions.items[*member].name);
+            out_string(json, nullptr, model->functions.items[*member].name);
         }
         out_close(json, ']');
         write_inclusive(json, model, analysis->cycle_inclusive, cycle);
@@ -137,7 +137,7 @@ static void write_parts(JsonOut *json, const Model *model) {
     out_open(json, "parts", '[');
     for (Id id = 0; id < model->parts.count; id++) {
         const ModelPart *part = &model->parts.items[id];
-        out_open(json, NULL, '{');
+        out_open(json, nullptr, '{');
         out_string(json, "path", part->path);
         out_cost(json, "part", part->number);
         out_cost(json, "thread", part->thread);
@@ -155,7 +155,7 @@ void report_summary_json(const Report *report, const IdList *functions) {
     JsonOut *json = &report->page->json;
     out_open(json, "events", '[');
     for (size_t i = 0; i < model->events.count; i++) {
-        out_string(json, NULL, model->events.items[i].name);
+        out_string(json, nullptr, model->events.items[i].name);
     }
     out_close(json, ']');
     out_string(json, "event", model->events.items[analysis->event].name);
@@ -178,7 +178,7 @@ void report_summary_json(const Report *report, const IdList *functions) {
     for (size_t i = 0; i < functions->count && i < limit; i++) {
         Id id = functions->items[i];
         const ModelFunction *function = &model->functions.items[id];
-        out_open(json, NULL, '{');
+        out_open(json, nullptr, '{');
         out_string(json, "name", function->name);
         out_string(json, "file", function->file);
         out_string(json, "object", function->object);

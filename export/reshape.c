@@ -49,7 +49,7 @@ Analysis *analyse_groups(Model *model, const ClassRules *rules, Id event, Groupi
 
 typedef struct {
     Model *model;
-    ModelFunction *identities; // a NULL name marks a function that is gone
+    ModelFunction *identities; // a nullptr name marks a function that is gone
     // Each function's edges as linked lists, since folding adds edges.
     Id *first_in, *first_out;
     IdList next_in, next_out;
@@ -114,7 +114,7 @@ static Id bypass(Folder *folder, size_t caller, size_t callee) {
 
 static void fold_one(Folder *folder, Id function) {
     Model *model = folder->model;
-    weigh_callers(folder, NULL);
+    weigh_callers(folder, nullptr);
     for (size_t i = 0; i < folder->callers.count; i++) {
         for (size_t j = 0; j < folder->callees.count; j++) {
             Id edge = bypass(folder, i, j);
@@ -137,7 +137,7 @@ static void fold_one(Folder *folder, Id function) {
             }
         }
     }
-    folder->identities[function].name = NULL;
+    folder->identities[function].name = nullptr;
     link_new_edges(folder);
 }
 
@@ -157,7 +157,7 @@ bool fold_functions(Model *model, const ClassRules *rules, const TextList *patte
     size_t count = model->functions.count;
     Analysis *analysis = analysis_new(model, rules, 0);
     Id *order = analysis->order, *heirs = export_no_ids(count);
-    analysis->order = NULL;
+    analysis->order = nullptr;
     analysis_free(analysis);
     Folder folder = {.model = model,
                      .identities = export_zeroed(count, sizeof(ModelFunction)),

@@ -4,14 +4,10 @@
 
 // Only entry points are listed: what they call inherits their class. A collector
 // with no generations counts as "major".
-#define ALLOC(name)                                                                                \
-    { CLASS_ALLOC, name }
-#define REALLOC(name)                                                                              \
-    { CLASS_REALLOC, name }
-#define MINOR(name)                                                                                \
-    { CLASS_MINOR, name }
-#define MAJOR(name)                                                                                \
-    { CLASS_MAJOR, name }
+#define ALLOC(name) {CLASS_ALLOC, name}
+#define REALLOC(name) {CLASS_REALLOC, name}
+#define MINOR(name) {CLASS_MINOR, name}
+#define MAJOR(name) {CLASS_MAJOR, name}
 
 // clang-format off
 static const ClassRule exact_rules[] = {

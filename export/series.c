@@ -97,8 +97,7 @@ static const char *skip_gzip_suffix(const char *at) {
     return strncmp(at, ".gz", 3) == 0 ? at + 3 : at;
 }
 
-static int compare_names(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_names(const void *left, const void *right, void *) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
@@ -117,7 +116,7 @@ static size_t seek_in_folder(Loader *loader, const char *path, const char *prefi
         if (folder) {
             closedir(folder);
         }
-        export_sort(listing->items, listing->count, sizeof *listing->items, compare_names, NULL);
+        export_sort(listing->items, listing->count, sizeof *listing->items, compare_names, nullptr);
     }
     free(name);
     size_t low = 0;
@@ -137,7 +136,7 @@ static void list_siblings(Loader *loader, const char *path, MemberList *members)
          stem && i < loader->listing.count && strncmp(loader->listing.items[i], base, stem) == 0;
          i++) {
         const char *name = loader->listing.items[i];
-        Member member = {0};
+        Member member = {};
         const char *at = skip_gzip_suffix(name + stem);
         at = parse_suffix_number(at, '.', &member.named_part);
         at = parse_suffix_number(at, '-', &member.named_thread);
@@ -173,7 +172,7 @@ static bool is_newer(const Member *left, const Member *right) {
 // The base file says which run is meant. It is missing while a run goes on, and
 // empty for a run by threads; the newest file speaks for it then.
 static const Member *find_reference(const MemberList *members) {
-    const Member *newest = NULL;
+    const Member *newest = nullptr;
     for (size_t i = 0; i < members->count; i++) {
         const Member *member = &members->items[i];
         if (!header_fits_name(member)) {
@@ -187,8 +186,7 @@ static const Member *find_reference(const MemberList *members) {
     return newest;
 }
 
-static int compare_members(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_members(const void *left, const void *right, void *) {
     const Member *a = left, *b = right;
     if (a->header.number != b->header.number) {
         return COMPARE(a->header.number, b->header.number);
@@ -225,11 +223,11 @@ static void keep_run(Loader *loader, MemberList *members, Member reference) {
             strangers += header_fits_name(&member);
         }
     }
-    export_sort(members->items, kept, sizeof(Member), compare_members, NULL);
+    export_sort(members->items, kept, sizeof(Member), compare_members, nullptr);
     members->count = 0;
     for (size_t i = 0; i < kept; i++) {
         const ModelPart *header = &members->items[i].header;
-        const ModelPart *previous = i ? &members->items[members->count - 1].header : NULL;
+        const ModelPart *previous = i ? &members->items[members->count - 1].header : nullptr;
         if (!previous || header->number != previous->number || header->thread != previous->thread) {
             members->items[members->count++] = members->items[i];
         }
@@ -275,7 +273,7 @@ static bool read_series(Loader *loader, const char *path) {
         (exists && (!S_ISREG(base.status.st_mode) || was_read(loader, &base.status)))) {
         return read_once(loader, path);
     }
-    MemberList members = {0};
+    MemberList members = {};
     list_siblings(loader, path, &members);
     if (members.count && exists && base.status.st_size) {
         VECTOR_PUSH(members, base);
@@ -321,7 +319,7 @@ Model *load_profiles(const char *const *paths, size_t count, bool whole_series,
     lookup_clear(&loader.file_lookup);
     if (!done) {
         model_free(model);
-        return NULL;
+        return nullptr;
     }
     derive_events(model);
     model_seal(model);

@@ -5,6 +5,6 @@
 
 // "-" is standard input. With `whole_series`, a name also stands for the files
 // NAME.PART, NAME-THREAD and NAME.PART-THREAD of the same run. No file is read
-// twice. Returns NULL on failure.
+// twice. Returns nullptr on failure.
 Model *load_profiles(const char *const *paths, size_t count, bool whole_series,
                      const ReadOptions *options, Failure *failure);

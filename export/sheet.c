@@ -31,7 +31,7 @@ struct Sheet {
 };
 
 static char *copy_or_null(const char *text) {
-    return text ? export_check(strdup(text)) : NULL;
+    return text ? export_check(strdup(text)) : nullptr;
 }
 
 Sheet *sheet_new(Page *page, const char *key) {
@@ -51,9 +51,9 @@ void sheet_column(Sheet *sheet, const char *key, const char *heading, int spare)
 void sheet_event_column(Sheet *sheet, const char *key, const char *heading, const char *event,
                         int spare) {
     char *full_key = export_format("%s_%s", key, event);
-    const char *hole = heading ? strstr(heading, "%s") : NULL;
+    const char *hole = heading ? strstr(heading, "%s") : nullptr;
     char *full_heading =
-        hole ? export_format("%.*s%s%s", (int)(hole - heading), heading, event, hole + 2) : NULL;
+        hole ? export_format("%.*s%s%s", (int)(hole - heading), heading, event, hole + 2) : nullptr;
     sheet_column(sheet, full_key, full_heading, spare);
     free(full_key);
     free(full_heading);
@@ -61,8 +61,8 @@ void sheet_event_column(Sheet *sheet, const char *key, const char *heading, cons
 
 void sheet_function_column(Sheet *sheet, const char *heading) {
     sheet_column(sheet, "name", heading, 0);
-    sheet_column(sheet, "file", NULL, 0);
-    sheet_column(sheet, "object", NULL, 0);
+    sheet_column(sheet, "file", nullptr, 0);
+    sheet_column(sheet, "object", nullptr, 0);
 }
 
 // RFC 4180. A spreadsheet would run a cell that starts like a formula, so that
@@ -106,20 +106,20 @@ static SheetColumn *start_cell(Sheet *sheet) {
         sheet->row_count++;
         sheet->row_has_data = false;
         if (page->format == FORMAT_JSON) {
-            out_open(&page->json, NULL, '{');
+            out_open(&page->json, nullptr, '{');
         }
     }
     SheetColumn *column = &sheet->columns.items[sheet->next];
     sheet->next = (sheet->next + 1) % sheet->columns.count;
     if (page->format == FORMAT_TEXT) {
-        VECTOR_PUSH(sheet->cells, (SheetCell){0});
-        return column->heading ? column : NULL;
+        VECTOR_PUSH(sheet->cells, (SheetCell){});
+        return column->heading ? column : nullptr;
     }
     if (column->key && page->format == FORMAT_CSV && sheet->row_has_data) {
         fputc_unlocked(',', page->stream);
     }
-    sheet->row_has_data |= column->key != NULL;
-    return column->key ? column : NULL;
+    sheet->row_has_data |= column->key != nullptr;
+    return column->key ? column : nullptr;
 }
 
 static SheetCell *keep_text(Sheet *sheet, SheetColumn *column, const char *text) {
@@ -130,7 +130,7 @@ static SheetCell *keep_text(Sheet *sheet, SheetColumn *column, const char *text)
     return cell;
 }
 
-// `shown` is for text. `literal` is a JSON number or word, or NULL for no value.
+// `shown` is for text. `literal` is a JSON number or word, or nullptr for no value.
 static void put_literal(Sheet *sheet, SheetColumn *column, const char *shown, const char *literal) {
     Page *page = sheet->page;
     if (page->format == FORMAT_TEXT) {
@@ -155,7 +155,7 @@ static void put_real(Sheet *sheet, double value, Numeral (*format)(double)) {
     if (column) {
         Numeral numeral = (sheet->page->format == FORMAT_TEXT ? format : format_real)(value);
         put_literal(sheet, column, isfinite(value) ? numeral.text : "",
-                    isfinite(value) ? numeral.text : NULL);
+                    isfinite(value) ? numeral.text : nullptr);
     }
 }
 
@@ -210,7 +210,7 @@ static SheetCell *put_text(Sheet *sheet, const char *text) {
     } else if (column) {
         write_csv_text(page->stream, text);
     }
-    return NULL;
+    return nullptr;
 }
 
 void sheet_text(Sheet *sheet, const char *text) {
@@ -316,7 +316,7 @@ static void write_row(const Sheet *sheet, const SheetCell *cells, size_t last) {
 static size_t fit_columns(Sheet *sheet) {
     for (;;) {
         size_t needed = 0, last = 0;
-        SheetColumn *sparest = NULL;
+        SheetColumn *sparest = nullptr;
         for (size_t i = 0; i < sheet->columns.count; i++) {
             SheetColumn *column = &sheet->columns.items[i];
             if (column->heading) {
@@ -334,7 +334,7 @@ static size_t fit_columns(Sheet *sheet) {
             return last;
         }
         free(sparest->heading);
-        sparest->heading = NULL;
+        sparest->heading = nullptr;
     }
 }
 

@@ -25,8 +25,7 @@ static int compare_sites(const void *left, const void *right, void *context) {
     return a->target != b->target ? COMPARE(a->target, b->target) : COMPARE(i, j);
 }
 
-static int compare_files(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_files(const void *left, const void *right, void *) {
     const SourceFile *a = left, *b = right;
     return a->cost != b->cost ? COMPARE(b->cost, a->cost) : strcmp(a->path, b->path);
 }
@@ -38,7 +37,7 @@ SourceIndex source_index(const Analysis *analysis, const IdList *functions) {
     for (size_t i = 0; functions && i < functions->count; i++) {
         wanted[functions->items[i]] = true;
     }
-    SourceIndex index = {0};
+    SourceIndex index = {};
     for (Id id = 0; id < model->sites.count; id++) {
         const ModelSite *site = &model->sites.items[id];
         if ((!functions || wanted[site->function]) && site->kind <= SITE_CALL &&
@@ -58,7 +57,7 @@ SourceIndex source_index(const Analysis *analysis, const IdList *functions) {
         file->cost += site->kind == SITE_COST ? costs[index.sites.items[i]] : 0;
         file->end = i + 1;
     }
-    export_sort(index.files.items, index.files.count, sizeof(SourceFile), compare_files, NULL);
+    export_sort(index.files.items, index.files.count, sizeof(SourceFile), compare_files, nullptr);
     return index;
 }
 
@@ -113,7 +112,7 @@ void source_load(SourceFile *file, const Model *model, const TextList *folders) 
     }
     file->sought = true;
     int descriptor = open_named_file(model, file->path, folders);
-    FILE *stream = descriptor < 0 ? NULL : export_check(fdopen(descriptor, "r"));
+    FILE *stream = descriptor < 0 ? nullptr : export_check(fdopen(descriptor, "r"));
     struct stat status;
     if (stream && fstat(descriptor, &status) == 0 && status.st_size <= MAX_SOURCE_BYTES) {
         file->newer = is_newer_than_profile(model, descriptor);

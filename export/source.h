@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *path; // as the profile has it
-    char *text;       // NULL if the file was not found
+    char *text;       // nullptr if the file was not found
     VECTOR(char *) lines;
     bool sought;
     bool newer; // than the profile
@@ -18,7 +18,7 @@ typedef struct {
     VECTOR(SourceFile) files; // the costliest first
 } SourceIndex;
 
-// Covers the given functions; all if NULL.
+// Covers the given functions; all if nullptr.
 SourceIndex source_index(const Analysis *analysis, const IdList *functions);
 void source_index_free(SourceIndex *index);
 

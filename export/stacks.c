@@ -28,8 +28,7 @@ typedef struct {
     double *onward; // by function: the flow along its edges; 0 until then
 } Builder;
 
-static int compare_branches(const void *left, const void *right, void *unused) {
-    (void)unused;
+static int compare_branches(const void *left, const void *right, void *) {
     const Branch *a = left, *b = right;
     return a->weight != b->weight ? COMPARE(b->weight, a->weight)
                                   : COMPARE(a->function, b->function);
@@ -48,7 +47,7 @@ static void offer(Builder *builder, Branch branch) {
 static Cost emit_branches(Builder *builder, Id depth, Cost available, bool exhaust,
                           bool estimated) {
     export_sort(builder->branches.items, builder->branches.count, sizeof(Branch), compare_branches,
-                NULL);
+                nullptr);
     if (builder->small > 0) {
         VECTOR_PUSH(builder->branches, (Branch){NO_ID, builder->small, 0});
     }
@@ -132,7 +131,7 @@ static Cost offer_roots(Builder *builder) {
     const StackOptions *options = builder->options;
     size_t count = analysis->model->functions.count;
     bool chosen = options->roots && options->roots->count;
-    double *weights = chosen ? outermost_flow(analysis, options->roots) : NULL, sum = 0;
+    double *weights = chosen ? outermost_flow(analysis, options->roots) : nullptr, sum = 0;
     Cost total = 0;
     for (Id function = 0; function < count; function++) {
         total += analysis->self[function] > 0 ? analysis->self[function] : 0;
@@ -158,7 +157,7 @@ StackTree build_stacks(const Analysis *analysis, const StackOptions *options) {
     Builder builder = {
         .analysis = analysis,
         .options = options,
-        .ways = {followed->first, memcpy(export_resize(NULL, edges, sizeof(Id)), followed->edges,
+        .ways = {followed->first, memcpy(export_resize(nullptr, edges, sizeof(Id)), followed->edges,
                                          edges * sizeof(Id))},
         .onward = export_zeroed(analysis->model->functions.count, sizeof(double)),
     };

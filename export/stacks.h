@@ -17,7 +17,7 @@ typedef struct {
     bool inverted;    // from self costs out to the callers
     double threshold; // the least share of the total that gets a node
     size_t max_depth;
-    const TextList *roots; // patterns; NULL or empty for the real roots
+    const TextList *roots; // patterns; nullptr or empty for the real roots
 } StackOptions;
 
 typedef struct {

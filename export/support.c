@@ -34,7 +34,7 @@ void *export_resize(void *memory, size_t count, size_t size) {
 }
 
 Id *export_no_ids(size_t count) {
-    return memset(export_resize(NULL, count, sizeof(Id)), 0xff, count * sizeof(Id));
+    return memset(export_resize(nullptr, count, sizeof(Id)), 0xff, count * sizeof(Id));
 }
 
 char *export_format(const char *format, ...) {
@@ -43,7 +43,7 @@ char *export_format(const char *format, ...) {
     char *text;
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return export_check(length < 0 ? NULL : text);
+    return export_check(length < 0 ? nullptr : text);
 }
 
 void export_sort(void *items, size_t count, size_t size,
@@ -71,7 +71,7 @@ static bool sort_many_ids(Id *ids, size_t count, const Cost *keys) {
         uint64_t key;
         Id id;
     } Entry;
-    Entry *memory = export_resize(NULL, 2 * count, sizeof *memory), *from = memory,
+    Entry *memory = export_resize(nullptr, 2 * count, sizeof *memory), *from = memory,
           *to = from + count;
     uint64_t used = 0;
     bool fit = true;
@@ -81,7 +81,7 @@ static bool sort_many_ids(Id *ids, size_t count, const Cost *keys) {
         fit = keys[ids[i]] == from[i].key && (!i || ids[i - 1] < ids[i]);
     }
     for (unsigned shift = 0; fit && shift < 64 && used >> shift; shift += 8) {
-        size_t starts[257] = {0};
+        size_t starts[257] = {};
         for (size_t i = 0; i < count; i++) {
             starts[(~from[i].key >> shift & 255) + 1]++;
         }

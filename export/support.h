@@ -1,7 +1,6 @@
 // What all of export/ shares: memory, growing arrays and the error value.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -21,17 +20,17 @@ typedef struct {
 } Failure;
 
 // Fills in the message and returns false.
-bool export_fail(Failure *failure, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] bool export_fail(Failure *failure, const char *format, ...);
 
-// Allocation never returns NULL: it calls this handler, which must not return.
+// Allocation never returns nullptr: it calls this handler, which must not return.
 void export_on_exhaustion(void (*handler)(void));
-void *export_check(void *memory) __attribute__((returns_nonnull));
-void *export_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
-void *export_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
-Id *export_no_ids(size_t count) __attribute__((returns_nonnull)); // all NO_ID
-char *export_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::returns_nonnull]] void *export_check(void *memory);
+[[gnu::returns_nonnull]] void *export_zeroed(size_t count, size_t size);
+[[gnu::returns_nonnull]] void *export_resize(void *memory, size_t count, size_t size);
+[[gnu::returns_nonnull]] Id *export_no_ids(size_t count); // all NO_ID
+[[gnu::format(printf, 1, 2)]] char *export_format(const char *format, ...);
 
-// qsort_r, for arrays that may be empty and NULL.
+// qsort_r, for arrays that may be empty and nullptr.
 void export_sort(void *items, size_t count, size_t size,
                  int (*compare)(const void *, const void *, void *), void *context);
 // Largest key first; equal keys in the order of their ids.
@@ -42,13 +41,13 @@ void sort_ids_by_weight(Id *ids, size_t count, const double *keys);
 
 #define VECTOR(Type)                                                                               \
     struct {                                                                                       \
-        __typeof__(Type) *items;                                                                   \
+        typeof(Type) *items;                                                                       \
         size_t count, capacity;                                                                    \
     }
 
 #define VECTOR_PUSH(vector, ...)                                                                   \
-    __extension__({                                                                                \
-        __auto_type pushed_to = &(vector);                                                         \
+    ({                                                                                             \
+        auto pushed_to = &(vector);                                                                \
         if (pushed_to->count == pushed_to->capacity) {                                             \
             pushed_to->capacity = pushed_to->capacity ? 2 * pushed_to->capacity : 16;              \
             pushed_to->items =                                                                     \

@@ -59,7 +59,7 @@ Numeral format_relative(double change) {
     return numeral;
 }
 
-// Three digits, in units that grow a thousandfold. NULL follows the last.
+// Three digits, in units that grow a thousandfold. nullptr follows the last.
 static Numeral format_scaled(Cost cost, const char *const *units) {
     size_t unit = 0;
     double value = cost_real(cost);
@@ -73,12 +73,12 @@ static Numeral format_scaled(Cost cost, const char *const *units) {
 }
 
 Numeral format_bytes(Cost bytes) {
-    return format_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB", " TB", NULL});
+    return format_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB", " TB", nullptr});
 }
 
 Numeral format_brief(Cost cost, bool nanoseconds) {
-    static const char *const counts[] = {"", "k", "M", "G", "T", "P", "E", NULL};
-    static const char *const times[] = {" ns", " µs", " ms", " s", NULL};
+    static const char *const counts[] = {"", "k", "M", "G", "T", "P", "E", nullptr};
+    static const char *const times[] = {" ns", " µs", " ms", " s", nullptr};
     return format_scaled(cost, nanoseconds ? times : counts);
 }
 
@@ -111,7 +111,7 @@ static const char *replacement(uint32_t character, Escape escape) {
         return character == '\t' ? " " : "\ufffd";
     }
     if (escape < ESCAPE_MARKUP) {
-        return NULL;
+        return nullptr;
     }
     switch (character) {
     case '&':
@@ -123,9 +123,9 @@ static const char *replacement(uint32_t character, Escape escape) {
     case '"':
         return "&quot;";
     case '\\':
-        return escape == ESCAPE_GRAPHVIZ ? "\\\\" : escape == ESCAPE_TOOLTIP ? "\\\\\\\\" : NULL;
+        return escape == ESCAPE_GRAPHVIZ ? "\\\\" : escape == ESCAPE_TOOLTIP ? "\\\\\\\\" : nullptr;
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -191,5 +191,5 @@ FILE *text_open(TextBuffer *buffer) {
 
 char *text_close(TextBuffer *buffer) {
     bool failed = ferror(buffer->stream);
-    return export_check(fclose(buffer->stream) != 0 || failed ? NULL : buffer->text);
+    return export_check(fclose(buffer->stream) != 0 || failed ? nullptr : buffer->text);
 }

@@ -83,16 +83,16 @@ void timeline_write(const Timeline *timeline, JsonOut *json) {
     out_open(json, "runs", '[');
     for (size_t i = 0; i < timeline->count; i++) {
         const TimelineRun *run = &timeline->items[i];
-        out_open(json, NULL, '{');
+        out_open(json, nullptr, '{');
         out_string(json, "name", run->name);
         out_open(json, "moments", '[');
         for (size_t row = 0; row < run->moments.count; row++) {
-            out_open(json, NULL, '[');
-            out_cost(json, NULL, run->moments.items[row].kind);
+            out_open(json, nullptr, '[');
+            out_cost(json, nullptr, run->moments.items[row].kind);
             for (size_t each = 0; each < MOMENT_NUMBERS; each++) {
                 double number = run->moments.items[row].numbers[each];
-                __builtin_fabs(number) < 0x1p53 ? out_cost(json, NULL, cost_rounded(number))
-                                                : out_real(json, NULL, number);
+                __builtin_fabs(number) < 0x1p53 ? out_cost(json, nullptr, cost_rounded(number))
+                                                : out_real(json, nullptr, number);
             }
             out_close(json, ']');
         }

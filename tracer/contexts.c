@@ -80,7 +80,7 @@ static void *new_entry(ContextTree *tree, QuernNode *owner, uint64_t key, size_t
 
 static QuernNode *find_on_path(QuernNode *node, QuernFunction *function) {
     if (!traced(function)->has_nodes) {
-        return NULL;
+        return nullptr;
     }
     while (node && node->function != function) {
         node = details_of(node)->parent;
@@ -167,17 +167,17 @@ static QuernEdge *new_edge(ContextTree *tree, QuernNode *caller, PlaceKind kind,
         }
     }
     if (!has_room_for_entry(tree, caller)) {
-        return NULL;
+        return nullptr;
     }
     HashedEdge *added = new_entry(tree, caller, entry_key(callee_id, kind, place), sizeof *added);
     added->edge.next = *link;
     return *link = &added->edge;
 }
 
-__attribute__((noinline)) static QuernNode *first_call(QuernTracer *tracer, QuernNode *caller,
-                                                       PlaceKind kind, uint32_t place,
-                                                       QuernFunction *callee, uint64_t calls) {
-    QuernEdge *edge = kind == PLACE_SITE ? &sites_of(caller)[place] : NULL;
+[[gnu::noinline]] static QuernNode *first_call(QuernTracer *tracer, QuernNode *caller,
+                                               PlaceKind kind, uint32_t place,
+                                               QuernFunction *callee, uint64_t calls) {
+    QuernEdge *edge = kind == PLACE_SITE ? &sites_of(caller)[place] : nullptr;
     if (edge && edge->function_id == callee->id) {
         edge->calls += calls;
         return edge->node;
@@ -227,7 +227,7 @@ QuernNode *context_target(const ContextTree *tree, QuernNode *caller, PlaceKind 
         return sites_of(caller)[place].node;
     }
     HashedEdge *found = find_entry(tree, caller, entry_key(callee->id, kind, place));
-    return found ? found->edge.node : NULL;
+    return found ? found->edge.node : nullptr;
 }
 
 uint64_t context_take_added(const ContextTree *tree, QuernNode *node, QuernEvent event,
@@ -254,7 +254,7 @@ QuernNode *quern_call_from_line(QuernTracer *tracer, QuernNode *caller, uint32_t
 QuernEdge *quern_line_edge(QuernTracer *tracer, QuernNode *caller, uint32_t line,
                            const QuernFunction *callee) {
     HashedEdge *found = find_entry(&tracer->tree, caller, entry_key(callee->id, PLACE_LINE, line));
-    return found ? &found->edge : NULL;
+    return found ? &found->edge : nullptr;
 }
 
 QuernNode *quern_root(QuernTracer *tracer) {
@@ -270,16 +270,16 @@ void quern_mark_active(QuernTracer *tracer, QuernNode *node) {
 
 void context_mark_all(ContextTree *tree) {
     // Parents are made before their children.
-    details_of(tree->root)->first_marked = NULL;
+    details_of(tree->root)->first_marked = nullptr;
     for (QuernNode *node = tree->root; (node = details_of(node)->next_created);) {
         details_of(node)->marked = false;
-        details_of(node)->first_marked = NULL;
+        details_of(node)->first_marked = nullptr;
         context_mark(node);
     }
 }
 
-__attribute__((noinline)) static void first_add(QuernTracer *tracer, QuernNode *node, uint32_t line,
-                                                QuernEvent event, int64_t amount) {
+[[gnu::noinline]] static void first_add(QuernTracer *tracer, QuernNode *node, uint32_t line,
+                                        QuernEvent event, int64_t amount) {
     ContextTree *tree = &tracer->tree;
     if (node == tree->root || (size_t)event >= tracer->profile->event_count) {
         return;

@@ -39,7 +39,7 @@ typedef struct QuernNodeDetails {
     QuernNode *next_created;
     QuernNode *parent;
     TracedName *name;
-    QuernEdge *incoming;   // The parent's edge to this node; NULL for the root and shared nodes.
+    QuernEdge *incoming;   // The parent's edge to this node; nullptr for the root and shared nodes.
     FlatRow *incoming_row; // Found when first needed.
     QuernEdge *line_edges;
     AddedCost *added;
@@ -112,7 +112,7 @@ static inline void context_mark(QuernNode *node) {
 // Marks every node, whatever state an interrupted context_mark() has left.
 void context_mark_all(ContextTree *tree);
 
-// Where such a call has led before, or NULL.
+// Where such a call has led before, or nullptr.
 QuernNode *context_target(const ContextTree *tree, QuernNode *caller, PlaceKind kind,
                           uint32_t place, const QuernFunction *callee);
 // Takes back up to `most` of what was added to the node's own line since the last harvest.

@@ -126,10 +126,7 @@ static void *allocate_for_zlib(void *arena, unsigned count, unsigned size) {
     return tracer_arena_allocate(arena, (size_t)count * size);
 }
 
-static void free_for_zlib(void *arena, void *memory) {
-    (void)arena;
-    (void)memory;
-}
+static void free_for_zlib(void *, void *) {}
 
 // Each part is a gzip member of its own. zlib's gzwrite() would call malloc().
 static bool write_member(Sink *sink, FlatProfile *profile, const PartHeader *header) {
@@ -163,9 +160,9 @@ bool destination_append(Destination *destination, FlatProfile *profile, const Pa
         (void)!ftruncate(destination->descriptor, destination->size);
     }
     if (!written && (code == EPIPE || code == EFBIG)) {
-        sigtimedwait(&raised, NULL, &(struct timespec){0});
+        sigtimedwait(&raised, nullptr, &(struct timespec){});
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     return written || fail_with(code);
 }
 

@@ -20,7 +20,7 @@ static void die_of(int number) {
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
     raise(number);
     // The first process of a container is immune to the default action.
     _exit(128 + number);
@@ -30,7 +30,7 @@ void tracer_end_now(QuernTracer *tracer) {
     tracer_enter(tracer);
     tracer_finish(tracer);
     if (tracer->report && tracer->finished && !tracer->reported) {
-        tracer->report(&tracer->summary, tracer->failed ? &tracer->error : NULL);
+        tracer->report(&tracer->summary, tracer->failed ? &tracer->error : nullptr);
     }
     tracer->reported = true;
     tracer->busy--;
@@ -78,8 +78,7 @@ void tracer_leave_handler(QuernTracer *tracer, const void *signal_context) {
     }
 }
 
-static void on_closing_signal(int number, siginfo_t *information, void *signal_context) {
-    (void)information;
+static void on_closing_signal(int number, siginfo_t *, void *signal_context) {
     int saved_errno = errno;
     QuernTracer *tracer = tracer_current;
     if (!tracer || getpid() != tracer->pid) {
@@ -124,9 +123,9 @@ static void replace_handlers(struct sigaction old, struct sigaction action) {
     sigfillset(&action.sa_mask);
     for (size_t index = 0; index < sizeof closing_signals / sizeof *closing_signals; index++) {
         struct sigaction current;
-        if (sigaction(closing_signals[index], NULL, &current) == 0 &&
+        if (sigaction(closing_signals[index], nullptr, &current) == 0 &&
             current.sa_handler == old.sa_handler) {
-            sigaction(closing_signals[index], &action, NULL);
+            sigaction(closing_signals[index], &action, nullptr);
         }
     }
 }

@@ -84,7 +84,7 @@ static bool takes_name_from_host(FunctionSet *set) {
     FlatName *written = &set->host->name.flat->name;
     written->text = set->host->info.name;
     written->length = strlen(written->text);
-    set->host = NULL;
+    set->host = nullptr;
     return true;
 }
 
@@ -161,7 +161,7 @@ TracedFunction *function_set_intern(FunctionSet *set, const QuernFunctionInfo *g
                           tracer_options_match(set->options, function->name.flat->name.text);
     } else if (!set->has_host) {
         set->has_host = true;
-        set->host = strcmp(function->name.flat->name.text, "main") == 0 ? function : NULL;
+        set->host = strcmp(function->name.flat->name.text, "main") == 0 ? function : nullptr;
     }
     function->head = (QuernFunction){
         .id = set->descriptions.count,

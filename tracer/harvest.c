@@ -46,7 +46,7 @@ static FlatRow *call_row(FlatProfile *profile, const TracedName *caller, uint32_
                              callee->flat, position_in(callee, 0));
 }
 
-// NULL where there is no caller to write.
+// nullptr where there is no caller to write.
 static FlatRow *incoming_row(FlatProfile *profile, NodeDetails *details) {
     if (!details->incoming_row && details->incoming && details_of(details->parent)->name) {
         details->incoming_row = call_row(profile, details_of(details->parent)->name,
@@ -101,7 +101,7 @@ static void sum_counters(QuernTracer *tracer, Level *level) {
     QuernNode *node = level->node;
     const TracedFunction *function = traced(node->function);
     const QuernStaticCost *costs = function->info.costs;
-    uint64_t *sums = level->collects ? sums_of(tracer, details_of(node)->name) : NULL;
+    uint64_t *sums = level->collects ? sums_of(tracer, details_of(node)->name) : nullptr;
     for (uint32_t counter = 0; counter < function->head.counter_count; counter++) {
         uint64_t count = node->counters[counter];
         if (!count) {
@@ -249,7 +249,7 @@ static void take_samples(QuernTracer *tracer, Level *level) {
             level->inclusive[tracer->first_stack_event + STACK_SAMPLES] += sample->count;
         }
     }
-    details->samples = NULL;
+    details->samples = nullptr;
 }
 
 // A call counts if anything is collected inside it. For a call that is still open, that may only

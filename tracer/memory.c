@@ -24,7 +24,7 @@ static void *checked(void *memory) {
 }
 
 static char *map_pages(size_t size) {
-    return checked(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    return checked(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 // Faulting in a large tree a page at a time would take as long as building it.
@@ -34,7 +34,7 @@ void *tracer_map(size_t size) {
     }
     char *mapping = map_pages(size + HUGE_PAGE);
     size_t before = -(uintptr_t)mapping % HUGE_PAGE;
-    tracer_unmap(before ? mapping : NULL, before);
+    tracer_unmap(before ? mapping : nullptr, before);
     tracer_unmap(mapping + before + size, HUGE_PAGE - before);
     madvise(mapping + before, size, MADV_HUGEPAGE);
     return mapping + before;
@@ -81,7 +81,7 @@ char *tracer_arena_string(TracerArena *arena, const char *text) {
 
 void tracer_arena_free(TracerArena *arena) {
     TracerChunk *chunk = arena->chunks;
-    *arena = (TracerArena){0};
+    *arena = (TracerArena){};
     while (chunk) {
         TracerChunk *next = chunk->next;
         munmap(chunk, chunk->size);
@@ -102,5 +102,5 @@ void tracer_buffer_grow(TracerBuffer *buffer, size_t more) {
 
 void tracer_buffer_free(TracerBuffer *buffer) {
     tracer_unmap(buffer->data, buffer->capacity);
-    *buffer = (TracerBuffer){0};
+    *buffer = (TracerBuffer){};
 }

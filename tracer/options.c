@@ -57,10 +57,10 @@ static const struct {
     {"--simulate-wb", "no", "does not simulate caches"},
     {"--simulate-hwpref", "no", "does not simulate caches"},
     {"--cacheuse", "no", "does not simulate caches"},
-    {"--I1", NULL, "does not simulate caches"},
-    {"--D1", NULL, "does not simulate caches"},
-    {"--LL", NULL, "does not simulate caches"},
-    {"--L2", NULL, "does not simulate caches"},
+    {"--I1", nullptr, "does not simulate caches"},
+    {"--D1", nullptr, "does not simulate caches"},
+    {"--LL", nullptr, "does not simulate caches"},
+    {"--L2", nullptr, "does not simulate caches"},
     {"--branch-sim", "no", "does not simulate branch prediction"},
     {"--collect-bus", "no", "does not count bus events"},
     {"--collect-systime", "no", "does not time system calls apart"},
@@ -80,7 +80,7 @@ static const QuernOptions defaults = {
 
 static void add_rule(QuernOptions *options, OptionRuleKind kind, uint64_t number,
                      const char *pattern) {
-    OptionRule rule = {kind, number, tracer_arena_string(&options->arena, pattern), NULL};
+    OptionRule rule = {kind, number, tracer_arena_string(&options->arena, pattern), nullptr};
     OptionRule **end = &options->rules;
     while (*end) {
         end = &(*end)->next;
@@ -89,11 +89,11 @@ static void add_rule(QuernOptions *options, OptionRuleKind kind, uint64_t number
 }
 
 QuernOptions *tracer_options_copy(const QuernOptions *options) {
-    TracerArena arena = {0};
+    TracerArena arena = {};
     QuernOptions *copy = tracer_arena_copy(&arena, options, sizeof *options);
     copy->out_file = tracer_arena_string(&arena, options->out_file);
     copy->arena = arena;
-    copy->rules = NULL;
+    copy->rules = nullptr;
     for (const OptionRule *rule = options->rules; rule; rule = rule->next) {
         add_rule(copy, rule->kind, rule->number, rule->pattern);
     }
@@ -110,22 +110,22 @@ void quern_options_free(QuernOptions *options) {
     }
 }
 
-// Returns what follows the number, or NULL if there is none or it is too large.
+// Returns what follows the number, or nullptr if there is none or it is too large.
 static const char *read_number(const char *text, uint64_t *number) {
     char *end;
     errno = 0;
     *number = strtoull(text, &end, 10);
-    return isdigit((unsigned char)*text) && !errno && *number <= INT64_MAX ? end : NULL;
+    return isdigit((unsigned char)*text) && !errno && *number <= INT64_MAX ? end : nullptr;
 }
 
-// Returns what follows the option's name ("" or "=VALUE"), or NULL for another option.
+// Returns what follows the option's name ("" or "=VALUE"), or nullptr for another option.
 static const char *after_name(const char *argument, const char *name, uint64_t *number) {
     size_t length = strlen(name);
     if (strncmp(argument, name, length) != 0) {
-        return NULL;
+        return nullptr;
     }
     const char *rest = number ? read_number(argument + length, number) : argument + length;
-    return rest && (*rest == '=' || *rest == '\0') ? rest : NULL;
+    return rest && (*rest == '=' || *rest == '\0') ? rest : nullptr;
 }
 
 static bool set_option(QuernOptions *options, const Option *option, uint64_t number,
@@ -175,8 +175,8 @@ QuernOptionResult quern_options_parse(QuernOptions *options, const char *argumen
     for (size_t index = 0; index < sizeof known_options / sizeof *known_options; index++) {
         const Option *option = &known_options[index];
         uint64_t number = 0;
-        const char *rest =
-            after_name(argument, option->name, option->type == TYPE_NUMBERED_RULE ? &number : NULL);
+        const char *rest = after_name(argument, option->name,
+                                      option->type == TYPE_NUMBERED_RULE ? &number : nullptr);
         if (rest) {
             return set_option(options, option, number, rest + (*rest == '='), error)
                        ? QUERN_OPTION_TAKEN
@@ -184,7 +184,7 @@ QuernOptionResult quern_options_parse(QuernOptions *options, const char *argumen
         }
     }
     for (size_t index = 0; index < sizeof lacking_options / sizeof *lacking_options; index++) {
-        const char *rest = after_name(argument, lacking_options[index].name, NULL);
+        const char *rest = after_name(argument, lacking_options[index].name, nullptr);
         const char *harmless = lacking_options[index].harmless_value;
         if (rest && *rest && harmless && strcmp(rest + 1, harmless) == 0) {
             return QUERN_OPTION_TAKEN;
@@ -230,7 +230,7 @@ const char *tracer_options_native_help(void) {
 // Not fnmatch(): Callgrind takes brackets and backslashes literally, as in `operator[]`.
 bool tracer_pattern_matches(const char *pattern, const char *name) {
     // Only the last star ever needs to take more text.
-    const char *after_star = NULL, *star_end = NULL;
+    const char *after_star = nullptr, *star_end = nullptr;
     while (*name) {
         if (*pattern == '*') {
             after_star = ++pattern;

@@ -40,7 +40,7 @@ static const char *expand_one(const char **pattern, long pid, char scratch[PATH_
     if (*letter != 'q' || letter[1] != '{' || !end) {
         tracer_fail(error, "--callgrind-out-file: '%%%.1s' is none of %%p, %%q{VAR}, %%n and %%%%",
                     letter);
-        return NULL;
+        return nullptr;
     }
     *pattern = end;
     snprintf(scratch, PATH_MAX, "%.*s", (int)(end - letter - 2), letter + 2);
@@ -99,7 +99,7 @@ TraceOutput *trace_output_open(const QuernOptions *options, long pid, QuernError
     output->plain_positions = !options->compress_positions;
     if (!prepare(output, options, error)) {
         tracer_unmap(output, sizeof *output);
-        return NULL;
+        return nullptr;
     }
     return output;
 }
@@ -171,7 +171,7 @@ bool trace_output_write(TraceOutput *output, FlatProfile *profile, PartHeader he
     // Callgrind leaves an empty NAME beside the threads' files, to give to KCachegrind.
     if (!output->combines && output->last && header.thread && !output->part_written &&
         !(destination_open(destination) && destination_commit(destination, destination->path))) {
-        note_failure(output, output->shown_path, NULL);
+        note_failure(output, output->shown_path, nullptr);
     }
     output->parts_written += !output->part_written;
     output->part_written = true;
@@ -206,7 +206,7 @@ bool trace_output_close(TraceOutput *output, QuernError *error) {
     if (output->combines && (output->last_write_failed || !output->parts_written)) {
         destination_discard(destination);
     } else if (output->combines && !destination_commit(destination, destination->path)) {
-        note_failure(output, output->shown_path, NULL);
+        note_failure(output, output->shown_path, nullptr);
     }
     bool written = !output->failed || tracer_fail(error, "%s", output->first_error.message);
     trace_output_abandon(output);

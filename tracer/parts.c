@@ -75,7 +75,7 @@ bool tracer_dump(QuernTracer *tracer, const char *trigger, const char *label, Qu
     if (!begin_work(tracer, false, &saved_errno)) {
         return tracer_fail(error, "this process is no longer traced");
     }
-    code_file_update(&tracer->code_file, &tracer->runtime, NULL); // The last part tries again.
+    code_file_update(&tracer->code_file, &tracer->runtime, nullptr); // The last part tries again.
     bool written = write_part(tracer, trigger, label, false, error);
     tracer_restart_countdown(tracer);
     end_work(tracer, saved_errno);
@@ -87,12 +87,12 @@ void tracer_finish(QuernTracer *tracer) {
     if (!begin_work(tracer, true, &saved_errno)) {
         return;
     }
-    write_part(tracer, "Program termination", NULL, true, NULL);
+    write_part(tracer, "Program termination", nullptr, true, nullptr);
     snprintf(tracer->summary.path, sizeof tracer->summary.path, "%s",
              trace_output_path(tracer->output));
     tracer->failed = !trace_output_close(tracer->output, &tracer->error) ||
                      !code_file_update(&tracer->code_file, &tracer->runtime, &tracer->error);
-    tracer->output = NULL;
+    tracer->output = nullptr;
     tracer->finished = true;
     end_work(tracer, saved_errno);
 }
@@ -133,8 +133,8 @@ void quern_interval_elapsed(QuernTracer *tracer) {
         snprintf(trigger, sizeof trigger, "--dump-every-bb=%" PRIu64, quern_block_interval(tracer));
         // Here the runtime restarts its own countdown, before or after.
         uint64_t *blocks_left = tracer->runtime.blocks_left;
-        tracer->runtime.blocks_left = NULL;
-        tracer_dump(tracer, trigger, NULL, NULL);
+        tracer->runtime.blocks_left = nullptr;
+        tracer_dump(tracer, trigger, nullptr, nullptr);
         tracer->runtime.blocks_left = blocks_left;
     }
 }
@@ -142,7 +142,7 @@ void quern_interval_elapsed(QuernTracer *tracer) {
 static void dump_for(QuernTracer *tracer, const char *option, const TracedFunction *function) {
     char trigger[1024];
     snprintf(trigger, sizeof trigger, "%s=%s", option, function->name.flat->name.text);
-    tracer_dump(tracer, trigger, NULL, NULL);
+    tracer_dump(tracer, trigger, nullptr, nullptr);
 }
 
 // As in Callgrind, only the outermost activation of a recursion fires.

@@ -6,7 +6,7 @@
 
 FlatProfile *flat_profile_new(const QuernEventName *events, size_t event_count,
                               bool has_addresses) {
-    TracerArena arena = {0};
+    TracerArena arena = {};
     FlatProfile *profile = tracer_arena_allocate(&arena, sizeof *profile);
     profile->events = tracer_arena_allocate(&arena, event_count * sizeof *events);
     for (size_t event = 0; event < event_count; event++) {
@@ -137,7 +137,7 @@ static FlatRow *find_row(FlatProfile *profile, FlatRowKind kind, FlatFunction *f
 }
 
 FlatRow *flat_profile_cost(FlatProfile *profile, FlatFunction *function, FlatPosition position) {
-    return find_row(profile, FLAT_COST, function, position, NULL);
+    return find_row(profile, FLAT_COST, function, position, nullptr);
 }
 
 FlatRow *flat_profile_edge(FlatProfile *profile, FlatRowKind kind, FlatFunction *function,
@@ -151,12 +151,12 @@ FlatRow *flat_profile_edge(FlatProfile *profile, FlatRowKind kind, FlatFunction 
 void flat_profile_open_slow(FlatProfile *profile, FlatRow *row) {
     FlatFunction *function = row->function;
     row->open = true;
-    row->next_open = NULL;
+    row->next_open = nullptr;
     if (function->first_open) {
         function->last_open->next_open = row;
     } else {
         function->first_open = row;
-        function->next_open = NULL;
+        function->next_open = nullptr;
         *(profile->first_open ? &profile->last_open->next_open : &profile->first_open) = function;
         profile->last_open = function;
     }
@@ -182,7 +182,7 @@ void flat_profile_clear(FlatProfile *profile) {
                 row->target->count = row->target->executed = 0;
             }
         }
-        function->first_open = NULL;
+        function->first_open = nullptr;
     }
-    profile->first_open = NULL;
+    profile->first_open = nullptr;
 }

@@ -33,7 +33,7 @@ typedef struct FlatFunction {
 } FlatFunction;
 
 typedef struct {
-    FlatName *file;   // NULL for the function's own file; another one for inlined code.
+    FlatName *file;   // nullptr for the function's own file; another one for inlined code.
     uint64_t address; // Ignored unless the profile has addresses.
     uint32_t line;
 } FlatPosition;
@@ -45,7 +45,7 @@ typedef struct FlatRow {
     FlatFunction *function;
     FlatPosition position;
     struct FlatRow *next_open;
-    struct FlatTarget *target; // NULL for FLAT_COST.
+    struct FlatTarget *target; // nullptr for FLAT_COST.
     FlatRowKind kind;
     bool open;
     uint64_t costs[]; // One for each event: self cost, or a call's inclusive cost.
@@ -59,7 +59,7 @@ typedef struct FlatTarget {
 } FlatTarget;
 
 typedef struct {
-    QuernEventName *events; // A description may be NULL.
+    QuernEventName *events; // A description may be nullptr.
     size_t event_count;
     bool has_addresses;
     FlatFunction *first_open, *last_open;
@@ -74,7 +74,7 @@ typedef struct {
 FlatProfile *flat_profile_new(const QuernEventName *events, size_t event_count, bool has_addresses);
 void flat_profile_free(FlatProfile *profile);
 
-// NULL stands for "". Functions are equal when object, file and name all are.
+// nullptr stands for "". Functions are equal when object, file and name all are.
 FlatName *flat_profile_file(FlatProfile *profile, const char *file);
 FlatFunction *flat_profile_function(FlatProfile *profile, const char *object, const char *file,
                                     const char *name);

@@ -10,7 +10,7 @@ QuernNode *quern_reenter(QuernTracer *tracer, QuernNode *caller, QuernCallPlace 
                          QuernFunction *callee) {
     // After tail calls that left no trace, the caller may be a function that lacks the site.
     if (place.is_site && place.number >= caller->function->site_count) {
-        place = (QuernCallPlace){0};
+        place = (QuernCallPlace){};
     }
     QuernNode *node = context_step(tracer, caller, place.is_site ? PLACE_SITE : PLACE_LINE,
                                    place.number, callee, 0);

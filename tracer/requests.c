@@ -8,20 +8,20 @@
 // A tracer belongs to one thread; requests from others do not reach it.
 static QuernTracer *own_tracer(void) {
     QuernTracer *tracer = tracer_current;
-    return tracer && gettid() == tracer->thread ? tracer : NULL;
+    return tracer && gettid() == tracer->thread ? tracer : nullptr;
 }
 
 void quern_dump(void) {
-    quern_dump_at(NULL);
+    quern_dump_at(nullptr);
 }
 
 void quern_dump_at(const char *label) {
     QuernTracer *tracer = own_tracer();
     if (tracer) {
-        tracer_dump(tracer, "Client Request", label, NULL);
+        tracer_dump(tracer, "Client Request", label, nullptr);
     } else if (label) {
         // Callgrind would copy a newline into its header.
-        TracerBuffer escaped = {0};
+        TracerBuffer escaped = {};
         if (RUNNING_ON_VALGRIND) {
             tracer_escape(&escaped, label);
             CALLGRIND_DUMP_STATS_AT(escaped.data);

@@ -33,7 +33,7 @@ static unsigned long take_number(const char **text, char separator) {
 // A `part` of 0 stands for the last part, whatever its number.
 static bool holds_part(int folder, const char *name, unsigned long part, unsigned long thread) {
     int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    gzFile file = descriptor < 0 ? NULL : gzdopen(descriptor, "r");
+    gzFile file = descriptor < 0 ? nullptr : gzdopen(descriptor, "r");
     if (!file) {
         return false;
     }
@@ -44,14 +44,14 @@ static bool holds_part(int folder, const char *name, unsigned long part, unsigne
     for (int lines = 0; is_profile && lines < HEADER_LINES && gzgets(file, line, sizeof line);
          lines += at_line_start) {
         if (at_line_start && strncmp(line, "part: ", 6) == 0 && !found_part) {
-            found_part = strtoul(line + 6, NULL, 10);
+            found_part = strtoul(line + 6, nullptr, 10);
         } else if (at_line_start && strncmp(line, "thread: ", 8) == 0 && !found_thread) {
-            found_thread = strtoul(line + 8, NULL, 10);
+            found_thread = strtoul(line + 8, nullptr, 10);
         } else if (at_line_start && strncmp(line, "events:", 7) == 0) {
             break;
         }
         is_last |= at_line_start && strcmp(line, "desc: Trigger: Program termination\n") == 0;
-        at_line_start = strchr(line, '\n') != NULL;
+        at_line_start = strchr(line, '\n') != nullptr;
     }
     gzclose(file);
     // A last part under a numbered name is the whole of a run that was given that name.

@@ -47,7 +47,7 @@ void steering_publish_status(QuernTracer *tracer) {
     status->parts = tracer->summary.parts;
     status->instrumented = tracer->instrumented;
     status->collecting = tracer->collecting != tracer->has_toggle_rules;
-    status->takes_requests = tracer->runtime.request_safe_point != NULL;
+    status->takes_requests = tracer->runtime.request_safe_point != nullptr;
     status->finished = tracer->finished;
     live_publish_status(&tracer->live, status);
 }
@@ -71,7 +71,8 @@ void steering_poll(QuernTracer *tracer, const void *signal_context) {
 static bool obey(QuernTracer *tracer, const LiveRequest *request, QuernError *error) {
     switch (request->action) {
     case LIVE_DUMP:
-        return tracer_dump(tracer, "quern control", *request->label ? request->label : NULL, error);
+        return tracer_dump(tracer, "quern control", *request->label ? request->label : nullptr,
+                           error);
     case LIVE_ZERO:
         tracer_zero(tracer);
         break;
@@ -94,7 +95,7 @@ void quern_safe_point(QuernTracer *tracer) {
     LiveRequest request;
     if (getpid() == tracer->pid && live_take_request(&tracer->live, &request)) {
         QuernError error;
-        live_answer(&tracer->live, obey(tracer, &request, &error) ? NULL : &error);
+        live_answer(&tracer->live, obey(tracer, &request, &error) ? nullptr : &error);
     } else if (tracer->timing.table.count > SAMPLE_TABLE_LIMIT) {
         // Setting the mode harvests, which empties the sample table.
         tracer_set_mode(tracer, tracer->instrumented, tracer->collecting);

@@ -48,5 +48,5 @@ void tracer_table_insert(TracerTable *table, TracerLink *link, uint64_t hash) {
 
 void tracer_table_free(TracerTable *table) {
     tracer_unmap(table->buckets, table->bucket_count * sizeof *table->buckets);
-    *table = (TracerTable){0};
+    *table = (TracerTable){};
 }

@@ -24,7 +24,7 @@ static inline uint64_t tracer_hash(uint64_t hash, uint64_t value) {
 uint64_t tracer_hash_text(uint64_t hash, const char *text, size_t length);
 
 static inline TracerLink *tracer_table_chain(const TracerTable *table, uint64_t hash) {
-    return table->buckets ? table->buckets[hash >> table->shift] : NULL;
+    return table->buckets ? table->buckets[hash >> table->shift] : nullptr;
 }
 
 void tracer_table_insert(TracerTable *table, TracerLink *link, uint64_t hash);

@@ -27,7 +27,7 @@ typedef struct {
 } Span;
 
 static Span *innermost_span(const Timing *timing) {
-    return timing->spans.size ? (Span *)(timing->spans.data + timing->spans.size) - 1 : NULL;
+    return timing->spans.size ? (Span *)(timing->spans.data + timing->spans.size) - 1 : nullptr;
 }
 
 // How long the thread has waited for a processor since the last call; 0 if the kernel does not say.
@@ -39,7 +39,7 @@ static uint64_t take_queue_time(Timing *timing) {
         (void)!read(descriptor, text, sizeof text - 1);
         close(descriptor);
     }
-    uint64_t total = strtoull(strchrnul(text, ' '), NULL, 10), before = timing->queue_time;
+    uint64_t total = strtoull(strchrnul(text, ' '), nullptr, 10), before = timing->queue_time;
     errno = saved_errno;
     timing->queue_time = total > before ? total : before;
     return timing->queue_time - before;
@@ -111,7 +111,8 @@ void timing_resume(QuernTracer *tracer) {
 
 static TimeSample *sample_at(QuernTracer *tracer, QuernLocation location) {
     Timing *timing = &tracer->timing;
-    const NativeStack *stack = tracer->options->stacks ? tracer->options->stacks->capture() : NULL;
+    const NativeStack *stack =
+        tracer->options->stacks ? tracer->options->stacks->capture() : nullptr;
     uint64_t hash = tracer_hash(tracer_hash(0, (uintptr_t)stack), (uintptr_t)location.node);
     hash = tracer_hash(hash, (uintptr_t)location.callee);
     hash = tracer_hash(hash, (uint64_t)location.event << 32 | location.line);
@@ -137,7 +138,7 @@ static TimeSample *sample_at(QuernTracer *tracer, QuernLocation location) {
 static void set_period(Timing *timing, int nanoseconds) {
     struct timespec period = {0, nanoseconds};
     timing->period = nanoseconds;
-    timer_settime(timing->timer, 0, &(struct itimerspec){period, period}, NULL);
+    timer_settime(timing->timer, 0, &(struct itimerspec){period, period}, nullptr);
 }
 
 static void take_sample(QuernTracer *tracer, const void *signal_context) {
@@ -183,8 +184,7 @@ static void take_sample(QuernTracer *tracer, const void *signal_context) {
     timing->last_tick = now;
 }
 
-static void on_tick(int signal, siginfo_t *information, void *signal_context) {
-    (void)signal;
+static void on_tick(int, siginfo_t *information, void *signal_context) {
     QuernTracer *tracer = tracer_current;
     if (!tracer || information->si_code != SI_TIMER || information->si_value.sival_ptr != tracer ||
         tracer->busy) {
@@ -217,7 +217,7 @@ bool timing_start(QuernTracer *tracer, QuernError *error) {
         sigset_t wanted;
         sigemptyset(&wanted);
         sigaddset(&wanted, SAMPLE_SIGNAL);
-        pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
+        pthread_sigmask(SIG_UNBLOCK, &wanted, nullptr);
         set_period(timing, tracer->runtime.locate ? EARLY_PERIOD_NS : POLL_PERIOD_NS);
     }
     take_queue_time(timing);
@@ -236,7 +236,7 @@ void timing_stop(QuernTracer *tracer) {
     }
     // Ignoring a signal drops it if it is still pending.
     signal(SAMPLE_SIGNAL, SIG_IGN);
-    sigaction(SAMPLE_SIGNAL, &timing->previous_action, NULL);
+    sigaction(SAMPLE_SIGNAL, &timing->previous_action, nullptr);
     timing->has_timer = false;
 }
 
@@ -271,7 +271,7 @@ void timing_clear_samples(QuernTracer *tracer) {
     }
     tracer_table_free(&timing->table);
     tracer_arena_free(&timing->arena);
-    timing->samples = timing->last_sample = NULL;
+    timing->samples = timing->last_sample = nullptr;
 }
 
 void timing_free(QuernTracer *tracer) {

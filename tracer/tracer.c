@@ -65,7 +65,7 @@ static QuernTracer *new_tracer(const QuernOptions *options, const QuernRuntime *
 }
 
 static void free_tracer(QuernTracer *tracer) {
-    tracer_current = NULL;
+    tracer_current = nullptr;
     timing_stop(tracer);
     if (tracer->output) {
         trace_output_abandon(tracer->output);
@@ -85,11 +85,11 @@ QuernTracer *quern_open(const QuernOptions *options, const QuernRuntime *runtime
                         QuernError *error) {
     if (tracer_current) {
         tracer_fail(error, "a tracer is already open in this process");
-        return NULL;
+        return nullptr;
     }
     TraceOutput *output = trace_output_open(options, getpid(), error);
     if (!output) {
-        return NULL;
+        return nullptr;
     }
     QuernTracer *tracer = new_tracer(options, runtime);
     tracer->output = output;
@@ -101,10 +101,10 @@ QuernTracer *quern_open(const QuernOptions *options, const QuernRuntime *runtime
     bool keeps_code = options->dump_instructions && runtime->write_code;
     if ((keeps_code && !code_file_open(&tracer->code_file, output, error)) ||
         !timing_start(tracer, error)) {
-        trace_output_close(output, NULL);
-        tracer->output = NULL;
+        trace_output_close(output, nullptr);
+        tracer->output = nullptr;
         free_tracer(tracer);
-        return NULL;
+        return nullptr;
     }
     tracer_leave(tracer);
     return tracer;
@@ -123,7 +123,7 @@ bool quern_close(QuernTracer *tracer, QuernSummary *summary, QuernError *error) 
 }
 
 const char *quern_code_path(const QuernTracer *tracer) {
-    return tracer->code_file.is_open ? tracer->code_file.destination.path : NULL;
+    return tracer->code_file.is_open ? tracer->code_file.destination.path : nullptr;
 }
 
 void quern_code_change_begin(QuernTracer *tracer) {

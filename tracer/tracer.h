@@ -51,7 +51,7 @@ struct QuernTracer {
     ContextTree tree;
 };
 
-// The one open tracer, or NULL.
+// The one open tracer, or nullptr.
 extern QuernTracer *volatile tracer_current;
 
 static inline TraceMode tracer_mode(const QuernTracer *tracer) {

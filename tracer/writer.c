@@ -253,7 +253,7 @@ static void put_header(PartWriter *writer) {
     }
     put(writer, profile->has_addresses ? "\npositions: instr line\n" : "\npositions: line\n");
     for (size_t event = 0; event < profile->event_count; event++) {
-        put_event(writer, (PartFormula){profile->events[event].name, NULL,
+        put_event(writer, (PartFormula){profile->events[event].name, nullptr,
                                         profile->events[event].description});
     }
     for (size_t index = 0; index < header->formula_count; index++) {

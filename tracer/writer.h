@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     const char *formula;     // "Ir + 10 Bm"
-    const char *description; // May be NULL.
+    const char *description; // May be nullptr.
 } PartFormula;
 
 // All that a part says besides its costs. Fields left zero are not written. Texts are escaped.
@@ -24,7 +24,7 @@ typedef struct {
     size_t description_count;
     const PartFormula *formulas;
     size_t formula_count;
-    const bool *signed_events; // NULL, or for each event whether its costs are int64_t.
+    const bool *signed_events; // nullptr, or for each event whether its costs are int64_t.
     bool continues_file;       // A later part of a combined file: no preamble.
     bool plain_names;          // --compress-strings=no
     bool plain_positions;      // --compress-pos=no

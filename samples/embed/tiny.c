@@ -66,8 +66,8 @@ static long allocate_pair(void) {
 }
 
 static void run(const Word *word, uint32_t site) {
-    static const int operands[CALL + 1] = {
-        [DUP] = 1, [DROP] = 1, [SWAP] = 2, [SUBTRACT] = 2, [PAIR] = 2, [OR_RETURN] = 1};
+    static const int operands[CALL + 1] = {[DUP] = 1,      [DROP] = 1, [SWAP] = 2,
+                                           [SUBTRACT] = 2, [PAIR] = 2, [OR_RETURN] = 1};
     require(++depth < MAX_DEPTH, "too many calls", word->line);
     QuernNode *caller = trace_enter(word, site);
     for (uint32_t index = 0; index < word->length; index++) {
@@ -125,17 +125,17 @@ static Instruction translate(const char *token, uint32_t line) {
         }
     }
     require(isdigit((unsigned char)*token), "unknown word", line);
-    return (Instruction){.opcode = PUSH, .argument = strtol(token, NULL, 10), .line = line};
+    return (Instruction){.opcode = PUSH, .argument = strtol(token, nullptr, 10), .line = line};
 }
 
 static void load(FILE *file, const char *path) {
     char text[256];
-    Word *word = NULL;
+    Word *word = nullptr;
     uint32_t line = 1;
     for (; fgets(text, sizeof text, file); line++) {
-        for (char *token = strtok(text, " \t\r\n"); token; token = strtok(NULL, " \t\r\n")) {
+        for (char *token = strtok(text, " \t\r\n"); token; token = strtok(nullptr, " \t\r\n")) {
             if (!word) {
-                const char *name = strtok(NULL, " \t\r\n");
+                const char *name = strtok(nullptr, " \t\r\n");
                 require(*token == ':' && name && word_count < MAX_WORDS, "expected ': NAME'", line);
                 word = &words[word_count++];
                 word->line = line;
@@ -148,7 +148,7 @@ static void load(FILE *file, const char *path) {
             instruction->starts_block = word->length == 1 || instruction[-1].opcode == OR_RETURN;
             if (instruction->opcode == RETURN) {
                 trace_define(word, path);
-                word = NULL;
+                word = nullptr;
             }
         }
     }
@@ -156,7 +156,7 @@ static void load(FILE *file, const char *path) {
 }
 
 int main(int count, char **arguments) {
-    FILE *file = count > 1 ? fopen(arguments[count - 1], "r") : NULL;
+    FILE *file = count > 1 ? fopen(arguments[count - 1], "r") : nullptr;
     if (!file) {
         fputs("Usage: tiny [Callgrind's options] PROGRAM.tiny\n", stderr);
         return 2;

@@ -25,7 +25,7 @@ void trace_open(int count, char **arguments) {
         exit(2);
     }
     quern_options_free(options);
-    quern_close_on_signals(tracer, NULL);
+    quern_close_on_signals(tracer, nullptr);
     allocator = quern_function(tracer, &(QuernFunctionInfo){.name = "gc_alloc"});
     collector = quern_function(tracer, &(QuernFunctionInfo){.name = "gc_mark_major"});
     blocks_left = quern_block_interval(tracer);
@@ -39,9 +39,9 @@ void trace_define(Word *word, const char *file) {
     for (uint32_t index = 0; index < word->length; index++) {
         uint32_t line = lines[index] = word->code[index].line;
         bool starts_block = word->code[index].starts_block;
-        costs[2 * index] = (QuernStaticCost){index, line, QUERN_OPS, 1, NULL, false};
+        costs[2 * index] = (QuernStaticCost){index, line, QUERN_OPS, 1, nullptr, false};
         costs[2 * index + 1] =
-            (QuernStaticCost){index, line, QUERN_BLOCKS, starts_block, NULL, false};
+            (QuernStaticCost){index, line, QUERN_BLOCKS, starts_block, nullptr, false};
     }
     word->traced = quern_function(tracer, &(QuernFunctionInfo){.name = word->name,
                                                                .file = file,
@@ -89,7 +89,7 @@ long trace_allocation(long (*allocate)(void), size_t bytes) {
     quern_add(tracer, node, 0, QUERN_BYTES, (int64_t)bytes);
     here.callee = allocator, here.event = QUERN_ALLOC_NS;
     long result = allocate();
-    here.event = QUERN_NS, here.callee = NULL;
+    here.event = QUERN_NS, here.callee = nullptr;
     return result;
 }
 

@@ -32,7 +32,7 @@ static int distance(lua_State *state) {
 }
 
 static int open_world(lua_State *state) {
-    static const luaL_Reg functions[] = {{"distance", distance}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"distance", distance}, {nullptr, nullptr}};
     luaL_newlib(state, functions);
     return 1;
 }
@@ -54,7 +54,7 @@ static int play(lua_State *state) {
     return 0;
 }
 
-static _Noreturn void fail(const char *message) {
+[[noreturn]] static void fail(const char *message) {
     fprintf(stderr, "host: %s\n", message);
     exit(EXIT_FAILURE);
 }

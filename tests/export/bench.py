@@ -73,7 +73,7 @@ def make_profile(folder: Path) -> Path:
         compiler = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
         subprocess.run(["valgrind", "-q", "--tool=callgrind", "--dump-instr=yes", "--collect-jumps=yes",
                         "--separate-callers=4", "--callgrind-out-file=cc1.out", compiler, "-quiet", "-O3",
-                        "input.c"], cwd=folder, check=True)
+                        "-fpreprocessed", "input.c"], cwd=folder, check=True)
     return profile
 
 

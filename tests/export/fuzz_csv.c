@@ -37,11 +37,11 @@ static void compare(const char *first, const char *other, size_t choice, FILE *s
 }
 
 static void show_timeline(const char *path, bool labelled, FILE *sink) {
-    Timeline timeline = {0};
+    Timeline timeline = {};
     Failure failure;
     if (timeline_read(&timeline, path, labelled, &failure)) {
         JsonOut json = out_json(sink);
-        out_open(&json, NULL, '{');
+        out_open(&json, nullptr, '{');
         timeline_write(&timeline, &json);
         out_close(&json, '}');
         out_finish(&json);

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             break;
         }
         assert(messages.list.count == count || lab_protect(target, copy_last, &messages, &error));
-        text += length + (end != NULL);
+        text += length + (end != nullptr);
     }
     messages_free(&messages);
     return 0;

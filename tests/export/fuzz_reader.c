@@ -24,7 +24,7 @@ static Model *read_bytes(const void *data, size_t size, const ReadOptions *optio
     if (!done || !model->parts.count) {
         assert(done || strncmp(failure.message, "fuzzed:", strlen("fuzzed:")) == 0);
         model_free(model);
-        return NULL;
+        return nullptr;
     }
     derive_events(model);
     model_seal(model);
@@ -48,7 +48,7 @@ static void check_merge(const Model *model) {
     bool written = write_merged(model, stream, &failure);
     fclose(stream);
     if (written) {
-        Model *again = read_bytes(text, size, &(ReadOptions){0});
+        Model *again = read_bytes(text, size, &(ReadOptions){});
         assert(again && again->events.items[0].total == model->events.items[0].total);
         model_free(again);
     }

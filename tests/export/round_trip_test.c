@@ -20,7 +20,7 @@ static const char *const objects[] = {"", "a.out", "(1)", "/lib/libc.so.6"};
 static const char *const names[] = {"main",   "f'2",   "(7) odd", "(7)",  "operator()(int) const",
                                     "a=b: c", "#hash", "caf\xe9", "日本", "0x0000000000401000"};
 static const QuernEventName events[MOST_EVENTS] = {
-    {"Ir", NULL}, {"Ns", "Time"}, {"B", NULL}, {"C_(x)", NULL}, {"D", "d: d"}};
+    {"Ir", nullptr}, {"Ns", "Time"}, {"B", nullptr}, {"C_(x)", nullptr}, {"D", "d: d"}};
 
 typedef struct {
     ModelFunction function, callee;
@@ -67,7 +67,7 @@ static void add_row(Trial *trial) {
         flat = flat_profile_cost(profile, function, position);
     } else if (site->kind == SITE_CALL) {
         flat = flat_profile_edge(profile, FLAT_CALL, function, position,
-                                 flat_function(trial, row.callee), (FlatPosition){0});
+                                 flat_function(trial, row.callee), (FlatPosition){});
     } else {
         row.jump.file = PICK(trial, files);
         row.jump.address = profile->has_addresses ? site->address + draw(trial, 2000) : 0;
@@ -107,7 +107,7 @@ static void subtract(Model *model, const Expectation *row, bool with_sites) {
     site.function = find_function(model, row->function);
     site.file = model_text(model, site.file);
     ModelJump jump = row->jump;
-    jump.file = jump.file ? model_text(model, jump.file) : NULL;
+    jump.file = jump.file ? model_text(model, jump.file) : nullptr;
     site.count = jump.executed = 0;
     Id edge = NO_ID;
     if (site.kind == SITE_CALL) {
@@ -115,7 +115,7 @@ static void subtract(Model *model, const Expectation *row, bool with_sites) {
         edge = model_edge(model, site.function, site.target);
         model->edges.items[edge].calls -= row->site.count;
     }
-    Id id = with_sites ? model_site(model, site, jump.file ? &jump : NULL) : NO_ID;
+    Id id = with_sites ? model_site(model, site, jump.file ? &jump : nullptr) : NO_ID;
     if (with_sites) {
         model->sites.items[id].count -= row->site.count;
     }
@@ -150,7 +150,7 @@ static int merged_copy(int descriptor) {
     Model *model = read_model(descriptor, DETAIL_ADDRESSES);
     int copy = memfd_create("merged", 0);
     FILE *stream = fdopen(dup(copy), "w");
-    assert_true(write_merged(model, stream, &(Failure){0}));
+    assert_true(write_merged(model, stream, &(Failure){}));
     assert_int_equal(fclose(stream), 0);
     model_free(model);
     return copy;
@@ -183,8 +183,7 @@ static void check_reading(const Trial *trial, int descriptor, ReadDetail detail)
     model_free(model);
 }
 
-static void every_cost_comes_back(void **state) {
-    (void)state;
+static void every_cost_comes_back(void **) {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         Trial trial = {.random = seed};
         size_t event_count = 1 + draw(&trial, MOST_EVENTS);
@@ -217,5 +216,5 @@ static void every_cost_comes_back(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_cost_comes_back)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

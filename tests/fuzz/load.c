@@ -21,8 +21,7 @@ static void require(bool condition) {
     }
 }
 
-static int write_piece(lua_State *state, const void *piece, size_t size, void *stream) {
-    (void)state;
+static int write_piece(lua_State *, const void *piece, size_t size, void *stream) {
     return fwrite(piece, 1, size, stream) != size;
 }
 
@@ -51,15 +50,14 @@ static void check_dump(lua_State *state, const uint8_t *input, size_t size) {
     free(second.bytes);
 }
 
-static void stop(lua_State *state, lua_Debug *record) {
-    (void)record;
+static void stop(lua_State *state, lua_Debug *) {
     luaL_error(state, "ran too long");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     lua_State *state = quern_vm_new(&(QuernVmOptions){.repeatable = true, .max_heap = 64 << 20});
     require(state);
-    if (luaL_loadbufferx(state, (const char *)input, size, "=input", NULL) == LUA_OK) {
+    if (luaL_loadbufferx(state, (const char *)input, size, "=input", nullptr) == LUA_OK) {
         check_dump(state, input, size);
         lua_sethook(state, stop, LUA_MASKCOUNT, 2000);
         lua_pcall(state, 0, 0, 0);

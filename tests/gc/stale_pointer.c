@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 int main(int count, char **arguments) {
-    size_t length = count > 1 ? strtoul(arguments[1], NULL, 10) : 100;
+    size_t length = count > 1 ? strtoul(arguments[1], nullptr, 10) : 100;
     char *zeros = calloc(length, 1);
     lua_State *state = luaL_newstate();
     const char *bytes = lua_pushlstring(state, zeros, length);

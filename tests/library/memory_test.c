@@ -80,5 +80,5 @@ int main(int count, char **arguments) {
         tests[index] = (struct CMUnitTest){programs[index].path, fail_each_allocation,
                                            .initial_state = &programs[index]};
     }
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -156,8 +156,7 @@ static int protect(lua_State *state) {
     return carry_on(state, lua_pcallk(state, lua_gettop(state) - 2, 2, 1, 9, carry_on), 0);
 }
 
-static void yield_from_hook(lua_State *state, lua_Debug *event) {
-    (void)event;
+static void yield_from_hook(lua_State *state, lua_Debug *) {
     lua_yield(state, 0);
 }
 
@@ -171,7 +170,7 @@ static int drive(lua_State *state) {
     int first = lua_gettop(state);
     for (int status = LUA_YIELD, count; status == LUA_YIELD;) {
         status = lua_resume(thread, state, 0, &count);
-        luaL_checkstack(state, LUA_MINSTACK, NULL);
+        luaL_checkstack(state, LUA_MINSTACK, nullptr);
         lua_pushinteger(state, status);
         lua_xmove(thread, state, status <= LUA_YIELD ? count : 1);
         lua_gc(state, LUA_GCSTEP, 0);
@@ -218,7 +217,7 @@ int luaopen_probe(lua_State *state) {
         ENTRY(release),        ENTRY(close_three_ways), ENTRY(yield),
         ENTRY(call),           ENTRY(protect),          ENTRY(drive),
         ENTRY(call_elsewhere), ENTRY(extra_space),      ENTRY(isolate),
-        {NULL, NULL},
+        {nullptr, nullptr},
 #undef ENTRY
     };
     luaL_newmetatable(state, "Box");

@@ -4,7 +4,7 @@
 
 int luaopen_busy(lua_State *state);
 
-__attribute__((noinline)) static void inner_loop(lua_Integer count) {
+[[gnu::noinline]] static void inner_loop(lua_Integer count) {
     for (volatile lua_Integer round = 0; round < count; round++) {
     }
 }
@@ -23,7 +23,8 @@ static int churn_malloc(lua_State *state) {
 }
 
 int luaopen_busy(lua_State *state) {
-    static const luaL_Reg functions[] = {{"spin", spin}, {"churn", churn_malloc}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"spin", spin}, {"churn", churn_malloc}, {nullptr, nullptr}};
     luaL_newlib(state, functions);
     return 1;
 }

@@ -40,8 +40,7 @@ static void locate(void *data, const void *signal_context, QuernLocation *locati
     location->node = current;
 }
 
-static void list_active(void *data, QuernTracer *listing) {
-    (void)data;
+static void list_active(void *, QuernTracer *listing) {
     quern_mark_active(listing, current);
 }
 
@@ -49,8 +48,8 @@ static void open_tracer(bool sampled) {
     QuernOptions *options = quern_options_new();
     QuernError error;
     quern_options_parse(options, "--callgrind-out-file=bench.out", &error);
-    QuernRuntime runtime = {.locate = sampled ? locate : NULL, .list_active = list_active};
-    current = NULL;
+    QuernRuntime runtime = {.locate = sampled ? locate : nullptr, .list_active = list_active};
+    current = nullptr;
     tracer = quern_open(options, &runtime, &error);
     quern_options_free(options);
     if (!tracer) {
@@ -142,14 +141,14 @@ int main(int count, char **arguments) {
         fputs("Usage: tracer-bench FOLDER\n", stderr);
         return 2;
     }
-    MEASURE("open and close", 50, (open_tracer(true), quern_close(tracer, NULL, NULL)));
+    MEASURE("open and close", 50, (open_tracer(true), quern_close(tracer, nullptr, nullptr)));
     double plain = 0, sampled = 0;
     for (int round = 0; round < 5; round++) {
         plain += spin();
         open_tracer(true);
         define_functions();
         sampled += spin();
-        quern_close(tracer, NULL, NULL);
+        quern_close(tracer, nullptr, nullptr);
     }
     printf("%-44s %12.3f x\n", "sampling", sampled / plain);
 
@@ -160,7 +159,7 @@ int main(int count, char **arguments) {
         measure_dumps(contexts);
     }
     visit(current, 0, 10000000);
-    quern_close(tracer, NULL, NULL);
+    quern_close(tracer, nullptr, nullptr);
     printf("10,000,000 contexts: peak %.1f MB\n", peak_megabytes());
     return 0;
 }

@@ -19,8 +19,7 @@ static void fibonacci(QuernFunction *function, int n) {
     toy_return();
 }
 
-static void recursion_keeps_its_calls_and_stays_within_the_total(void **state) {
-    (void)state;
+static void recursion_keeps_its_calls_and_stays_within_the_total(void **) {
     toy_open("", UNSAMPLED);
     toy_call(toy_function("main"));
     fibonacci(toy_function("fib"), 10);
@@ -28,11 +27,10 @@ static void recursion_keeps_its_calls_and_stays_within_the_total(void **state) {
     const Loaded *loaded = load("out");
     assert_int_equal(edge_calls(loaded, "main", "fib"), 1);
     assert_int_equal(edge_calls(loaded, "fib", "fib"), 176);
-    assert_int_equal(edge_cost(loaded, NULL, "fib", QUERN_OPS), 177);
+    assert_int_equal(edge_cost(loaded, nullptr, "fib", QUERN_OPS), 177);
 }
 
-static void every_callee_of_a_site_is_on_its_chain(void **state) {
-    (void)state;
+static void every_callee_of_a_site_is_on_its_chain(void **) {
     toy_open("", UNSAMPLED);
     toy_call(toy_function("main"));
     for (int index = 0; index < 90; index++) {
@@ -49,8 +47,7 @@ static void every_callee_of_a_site_is_on_its_chain(void **state) {
     assert_int_equal(count, 30);
 }
 
-static void names_are_never_shared(void **state) {
-    (void)state;
+static void names_are_never_shared(void **) {
     toy_open("--toggle-collect=twin", UNSAMPLED);
     QuernFunctionInfo info = toy_info("twin");
     QuernFunction *first = quern_function(toy.tracer, &info);
@@ -69,8 +66,7 @@ static void names_are_never_shared(void **state) {
     assert_int_equal(self_cost(loaded, "twin [other.src:10] #2", 0, QUERN_OPS), 1);
 }
 
-static void text_stays_on_its_line(void **state) {
-    (void)state;
+static void text_stays_on_its_line(void **) {
     QuernRuntime runtime = toy_runtime(UNSAMPLED);
     runtime.command = "toy\nevents: X";
     runtime.events = &(QuernEventName){"Misses", "Cache\rmisses"};
@@ -86,8 +82,7 @@ static void text_stays_on_its_line(void **state) {
     assert_int_equal(self_cost(load("out.1"), "\\x20a\\n9 9", 10, QUERN_STANDARD_EVENTS), 7);
 }
 
-static void an_open_call_has_no_count_in_later_parts(void **state) {
-    (void)state;
+static void an_open_call_has_no_count_in_later_parts(void **) {
     toy_open("--dump-every-bb=2", UNSAMPLED);
     assert_int_equal(quern_block_interval(toy.tracer), 2);
     toy_call(toy_function("main"));
@@ -103,8 +98,7 @@ static void an_open_call_has_no_count_in_later_parts(void **state) {
     assert_non_null(strstr(read_text("out"), "desc: Trigger: Program termination\n"));
 }
 
-static void a_late_correction_is_carried_forward(void **state) {
-    (void)state;
+static void a_late_correction_is_carried_forward(void **) {
     toy_open("", UNSAMPLED);
     toy_call(toy_function("main"));
     toy_call(toy_function("fails"));
@@ -116,7 +110,7 @@ static void a_late_correction_is_carried_forward(void **state) {
     quern_dump();
     toy_top()->counters[1] += 3;
     toy_close();
-    assert_int_equal(self_cost(load("out.2"), NULL, 0, QUERN_OPS), 0);
+    assert_int_equal(self_cost(load("out.2"), nullptr, 0, QUERN_OPS), 0);
     assert_int_equal(edge_cost(load("out.3"), "main", "fails", QUERN_OPS), 3);
     const Loaded *all = load("out.1");
     uint64_t first = self_cost(all, "fails", 12, QUERN_OPS);
@@ -124,8 +118,7 @@ static void a_late_correction_is_carried_forward(void **state) {
     assert_int_equal(self_cost(load("out"), "fails", 11, QUERN_OPS), 2);
 }
 
-static void a_correction_meets_the_static_cost_of_a_leaf(void **state) {
-    (void)state;
+static void a_correction_meets_the_static_cost_of_a_leaf(void **) {
     toy_open("", UNSAMPLED);
     QuernFunction *leaf = quern_function(toy.tracer, &(QuernFunctionInfo){.name = "gc_alloc"});
     QuernFunctionInfo info = toy_info("main");
@@ -139,14 +132,12 @@ static void a_correction_meets_the_static_cost_of_a_leaf(void **state) {
     assert_int_equal(edge_cost(load("out"), "main", "gc_alloc", QUERN_BYTES), 64);
 }
 
-static void withhold_line_12(void *data, QuernTracer *tracer) {
-    (void)data;
+static void withhold_line_12(void *, QuernTracer *tracer) {
     quern_mark_active(tracer, toy_top());
     quern_withhold(tracer, toy_top(), 12, QUERN_OPS, 2);
 }
 
-static void a_withheld_cost_can_be_taken_back_exactly(void **state) {
-    (void)state;
+static void a_withheld_cost_can_be_taken_back_exactly(void **) {
     QuernRuntime runtime = toy_runtime(UNSAMPLED);
     runtime.list_active = withhold_line_12;
     toy_open_with("", &runtime);
@@ -162,8 +153,7 @@ static void a_withheld_cost_can_be_taken_back_exactly(void **state) {
 
 static const QuernCallPlace first_site = {true, 0};
 
-static void a_coroutine_costs_whoever_resumes_it(void **state) {
-    (void)state;
+static void a_coroutine_costs_whoever_resumes_it(void **) {
     toy_open("", UNSAMPLED);
     toy_call(toy_function("main"));
     toy_call(toy_function("first"));
@@ -185,13 +175,12 @@ static void a_coroutine_costs_whoever_resumes_it(void **state) {
     quern_dump();
     assert_int_equal(edge_cost(load("out.2"), "second", "body", QUERN_OPS), 100);
     assert_int_equal(edge_cost(load("out.2"), "body", "tail", QUERN_OPS), 100);
-    assert_int_equal(edge_calls(load("out.2"), NULL, NULL), 1);
+    assert_int_equal(edge_calls(load("out.2"), nullptr, nullptr), 1);
     assert_int_equal(edge_cost(load("out.3"), "main", "first", QUERN_OPS), 7);
     assert_int_equal(edge_cost(load("out.4"), "main", "first", QUERN_OPS), 9);
 }
 
-static void a_folded_frame_is_rebased_too(void **state) {
-    (void)state;
+static void a_folded_frame_is_rebased_too(void **) {
     toy_open("", UNSAMPLED);
     toy_call(toy_function("main"));
     toy_call(toy_function("walk"));
@@ -210,8 +199,7 @@ static void a_folded_frame_is_rebased_too(void **state) {
 }
 
 // Callgrind gives these same counts for the same calls.
-static void calls_count_if_anything_in_them_is_collected(void **state) {
-    (void)state;
+static void calls_count_if_anything_in_them_is_collected(void **) {
     toy_open("--collect-atstart=no", UNSAMPLED);
     QuernFunction *leaf = toy_function("leaf");
     toy_call(toy_function("main"));
@@ -227,11 +215,10 @@ static void calls_count_if_anything_in_them_is_collected(void **state) {
     const Loaded *loaded = load("out");
     assert_int_equal(edge_calls(loaded, "main", "on"), 1);
     assert_int_equal(edge_calls(loaded, "main", "leaf"), 1);
-    assert_int_equal(self_cost(loaded, NULL, 0, QUERN_OPS), 2);
+    assert_int_equal(self_cost(loaded, nullptr, 0, QUERN_OPS), 2);
 }
 
-static void a_toggling_function_collects_its_calls_to_outer_functions(void **state) {
-    (void)state;
+static void a_toggling_function_collects_its_calls_to_outer_functions(void **) {
     toy_open("--toggle-collect=work", UNSAMPLED);
     toy_call(toy_function("each"));
     toy_call(toy_function("work"));
@@ -241,8 +228,7 @@ static void a_toggling_function_collects_its_calls_to_outer_functions(void **sta
     assert_int_equal(self_cost(load("out"), "each'2", 0, QUERN_OPS), 1);
 }
 
-static void watched_functions_fire_on_the_outermost_call(void **state) {
-    (void)state;
+static void watched_functions_fire_on_the_outermost_call(void **) {
     toy_open("--dump-before=f?b --dump-after=f* --zero-before=reset", UNSAMPLED);
     toy_call(toy_function("main"));
     fibonacci(toy_function("fib"), 5);
@@ -252,13 +238,12 @@ static void watched_functions_fire_on_the_outermost_call(void **state) {
     assert_string_equal(list_folder(), "out out.1 out.2");
     assert_non_null(strstr(read_text("out.1"), "Trigger: --dump-before=fib\n"));
     assert_non_null(strstr(read_text("out.2"), "Trigger: --dump-after=fib\n"));
-    assert_int_equal(edge_calls(load("out.2"), NULL, "fib"), 15);
-    assert_int_equal(self_cost(load("out"), NULL, 0, QUERN_OPS), 1);
+    assert_int_equal(edge_calls(load("out.2"), nullptr, "fib"), 15);
+    assert_int_equal(self_cost(load("out"), nullptr, 0, QUERN_OPS), 1);
     assert_int_equal(edge_calls(load("out"), "main", "reset"), 1);
 }
 
-static void before_instrumentation_only_requests_dump(void **state) {
-    (void)state;
+static void before_instrumentation_only_requests_dump(void **) {
     toy_open("--instr-atstart=no --dump-every-bb=1 --dump-before=main", UNSAMPLED);
     toy_call(toy_function("main"));
     quern_interval_elapsed(toy.tracer);
@@ -272,8 +257,7 @@ static void before_instrumentation_only_requests_dump(void **state) {
     assert_string_equal(list_folder(), "out out.1");
 }
 
-static void options_are_taken_or_refused_by_name(void **state) {
-    (void)state;
+static void options_are_taken_or_refused_by_name(void **) {
     static const struct {
         const char *argument;
         QuernOptionResult result;
@@ -311,8 +295,7 @@ static void options_are_taken_or_refused_by_name(void **state) {
     assert_false(tracer_pattern_matches("a?", "a"));
 }
 
-static void the_summary_gives_shares_and_path(void **state) {
-    (void)state;
+static void the_summary_gives_shares_and_path(void **) {
     char text[QUERN_SUMMARY_SIZE];
     quern_summary_format(&(QuernSummary){"out", 3, {2000000000, 500000000, 0, 250000000, 2000000}},
                          text, sizeof text);
@@ -340,5 +323,5 @@ int main(void) {
         SCRATCH_TEST(options_are_taken_or_refused_by_name),
         SCRATCH_TEST(the_summary_gives_shares_and_path),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

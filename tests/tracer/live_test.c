@@ -26,21 +26,21 @@ static void work(void) {
 static void wait_for_input(void) {
     int ends[2];
     if (pipe(ends) == 0) {
-        (void)!read(ends[0], &(char){0}, 1);
+        (void)!read(ends[0], &(char){}, 1);
     }
 }
 
 static void start_child(const char *arguments, void (*round)(void)) {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
-    fflush(NULL);
+    fflush(nullptr);
     child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         QuernRuntime runtime = toy_runtime(SAMPLED);
         runtime.command = "toy \033[2J";
         toy_open_with(arguments, &runtime);
-        quern_close_on_signals(toy.tracer, NULL);
+        quern_close_on_signals(toy.tracer, nullptr);
         toy_call(toy_function("main"));
         quern_span_begin(toy.tracer, toy_top(), QUERN_MAJOR_NS);
         quern_span_end(toy.tracer);
@@ -50,7 +50,7 @@ static void start_child(const char *arguments, void (*round)(void)) {
         }
     }
     close(ends[1]);
-    assert_int_equal(read(ends[0], &(char){0}, 1), 0);
+    assert_int_equal(read(ends[0], &(char){}, 1), 0);
     close(ends[0]);
     char text[16];
     snprintf(text, sizeof text, "%d", child);
@@ -59,7 +59,7 @@ static void start_child(const char *arguments, void (*round)(void)) {
 
 static void end_child(void) {
     kill(child, SIGTERM);
-    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_int_equal(waitpid(child, nullptr, 0), child);
 }
 
 static void await_output(const char *command, const char *wanted) {
@@ -75,8 +75,7 @@ static void await_screen(const char *wanted) {
     await_output(TMUX "capture-pane -p | sed 's/[ 0-9.%]\\+/ /g'", wanted);
 }
 
-static void top_shows_and_inverts_the_tree_in_a_terminal(void **state) {
-    (void)state;
+static void top_shows_and_inverts_the_tree_in_a_terminal(void **) {
     start_child("", work);
     command_output(
         "SHELL=/bin/sh " TMUX "new-session -d -x 100 -y 20 "
@@ -97,8 +96,7 @@ static void top_shows_and_inverts_the_tree_in_a_terminal(void **state) {
     await_output("cat status 2>&1 || true", "0\n");
 }
 
-static void control_steers_a_busy_program(void **state) {
-    (void)state;
+static void control_steers_a_busy_program(void **) {
     start_child("--instr-atstart=no", work);
     await_output("\"$QUERN\" control $PID status", "instrumentation off");
     await_output("\"$QUERN\" control $PID status 2>&1 >/dev/full || true", "No space left");
@@ -108,14 +106,13 @@ static void control_steers_a_busy_program(void **state) {
     command_output("for turn in 1 2 3 4; do \"$QUERN\" control $PID dump & done; wait");
     end_child();
     assert_string_equal(list_folder(), "out out.1 out.2 out.3 out.4 out.5 out.6 out.7");
-    assert_int_equal(self_cost(load("out.1"), NULL, 0, QUERN_OPS), 0);
+    assert_int_equal(self_cost(load("out.1"), nullptr, 0, QUERN_OPS), 0);
     assert_true(edge_calls(load("out.2"), "main", "outer") > 0);
     assert_non_null(strstr(read_text("out.2"), "Trigger: quern control: first\n"));
-    assert_int_equal(self_cost(load("out.3"), NULL, 0, QUERN_OPS), 0);
+    assert_int_equal(self_cost(load("out.3"), nullptr, 0, QUERN_OPS), 0);
 }
 
-static void a_program_that_waits_for_input_obeys_too(void **state) {
-    (void)state;
+static void a_program_that_waits_for_input_obeys_too(void **) {
 #ifndef __x86_64__
     skip();
 #endif
@@ -132,11 +129,10 @@ static void assert_fails(const char *arguments, const char *wanted) {
     assert_non_null(strstr(command_output(command), wanted));
 }
 
-static void a_viewer_that_gives_up_or_dies_holds_nothing_up(void **state) {
-    (void)state;
+static void a_viewer_that_gives_up_or_dies_holds_nothing_up(void **) {
     start_child("", work);
     kill(child, SIGSTOP);
-    waitpid(child, NULL, WUNTRACED);
+    waitpid(child, nullptr, WUNTRACED);
     assert_fails("control --timeout=0 $PID dump", "it will obey when it goes on\n1\n");
     command_output("\"$QUERN\" control $PID dump & sleep 0.05; kill -9 $!");
     kill(child, SIGCONT);
@@ -145,8 +141,7 @@ static void a_viewer_that_gives_up_or_dies_holds_nothing_up(void **state) {
     assert_string_equal(list_folder(), "out out.1 out.2");
 }
 
-static void wrong_processes_and_actions_are_named(void **state) {
-    (void)state;
+static void wrong_processes_and_actions_are_named(void **) {
     start_child("", work);
     assert_fails("top $$", "is not traced: start it with");
     assert_fails("top 2147483647", "there is no process 2147483647\n1\n");
@@ -173,9 +168,8 @@ static const char *rows_of(LiveRanking *ranking, const LiveBoard *board, LiveVie
     return text;
 }
 
-static void rows_have_known_shares(void **state) {
-    (void)state;
-    LivePublisher live = {0};
+static void rows_have_known_shares(void **) {
+    LivePublisher live = {};
     live_publisher_open(&live, getpid(), "", "", LIVE_INSTRUCTIONS);
     uint32_t a = live_publish_name(&live, "a", ""), b = live_publish_name(&live, "b", "");
     uint32_t c = live_publish_name(&live, "c", "");
@@ -185,7 +179,7 @@ static void rows_have_known_shares(void **state) {
     live_publish_cost(&live, live_publish_node(&live, middle, c), 30);
     live_publish_cost(&live, live_publish_node(&live, top, c), 40);
     LiveRanking *ranking = live_ranking_new();
-    live_ranking_update(ranking, live.board, &(LiveStatus){0}, 1);
+    live_ranking_update(ranking, live.board, &(LiveStatus){}, 1);
     assert_string_equal(rows_of(ranking, live.board, LIVE_FUNCTIONS, false),
                         "0c 70/70 0a 20/100 0b 10/60 ");
     assert_string_equal(rows_of(ranking, live.board, LIVE_CALL_TREE, false),
@@ -194,7 +188,7 @@ static void rows_have_known_shares(void **state) {
                         "0c 70/70 1a 0/40 1b 0/30 2a 0/30 0a 20/20 1b 0/20 2a 0/20 "
                         "0b 10/10 1a 0/10 ");
     live_publish_cost(&live, middle, 5);
-    live_ranking_update(ranking, live.board, &(LiveStatus){0}, 0);
+    live_ranking_update(ranking, live.board, &(LiveStatus){}, 0);
     assert_string_equal(rows_of(ranking, live.board, LIVE_FUNCTIONS, true), "0b 100/100 0a 0/100 ");
     live_ranking_free(ranking);
     live_publisher_close(&live);
@@ -210,5 +204,5 @@ int main(void) {
         SCRATCH_TEST(wrong_processes_and_actions_are_named),
         SCRATCH_TEST(rows_have_known_shares),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

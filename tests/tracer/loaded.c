@@ -54,11 +54,11 @@ void load_into(Loaded *loaded, const char *path) {
     static const char *names[MAX_NAMES];
     char *text = strdup(read_text(path));
     assert_memory_equal(text, "# callgrind format\n", 19);
-    Record record = {0};
-    uint64_t sums[MAX_EVENTS] = {0}, stated[MAX_EVENTS] = {0};
+    Record record = {};
+    uint64_t sums[MAX_EVENTS] = {}, stated[MAX_EVENTS] = {};
     bool whole = false;
     for (char *rest, *line = strtok_r(text, "\n", &rest); line;
-         line = strtok_r(NULL, "\n", &rest)) {
+         line = strtok_r(nullptr, "\n", &rest)) {
         whole = strncmp(line, "totals:", 7) == 0;
         if (whole) {
             assert_memory_equal(sums, stated, sizeof sums);
@@ -74,7 +74,7 @@ void load_into(Loaded *loaded, const char *path) {
         } else if (strncmp(line, "cfn=", 4) == 0) {
             record.callee = read_name(names, line + 4);
         } else if (strncmp(line, "calls=", 6) == 0) {
-            record.calls = strtoull(line + 6, NULL, 10);
+            record.calls = strtoull(line + 6, nullptr, 10);
         } else if (isdigit((unsigned char)line[0])) {
             record.line = strtoul(line, &line, 10);
             read_costs(line, record.costs);
@@ -98,17 +98,17 @@ const Loaded *load(const char *path) {
 
 void unload(Loaded *loaded) {
     free(loaded->records);
-    *loaded = (Loaded){0};
+    *loaded = (Loaded){};
 }
 
 static Record sum_records(const Loaded *loaded, bool edges, const char *function,
                           const char *callee, unsigned line) {
-    function = function ? intern(function) : NULL;
-    callee = callee ? intern(callee) : NULL;
-    Record sum = {0};
+    function = function ? intern(function) : nullptr;
+    callee = callee ? intern(callee) : nullptr;
+    Record sum = {};
     for (size_t index = 0; index < loaded->count; index++) {
         const Record *record = &loaded->records[index];
-        if (edges == (record->callee != NULL) && (!function || record->function == function) &&
+        if (edges == (record->callee != nullptr) && (!function || record->function == function) &&
             (!callee || record->callee == callee) && (!line || record->line == line)) {
             sum.calls += record->calls;
             for (int event = 0; event < MAX_EVENTS; event++) {
@@ -120,7 +120,7 @@ static Record sum_records(const Loaded *loaded, bool edges, const char *function
 }
 
 uint64_t self_cost(const Loaded *loaded, const char *function, unsigned line, QuernEvent event) {
-    return sum_records(loaded, false, function, NULL, line).costs[event];
+    return sum_records(loaded, false, function, nullptr, line).costs[event];
 }
 
 uint64_t edge_cost(const Loaded *loaded, const char *caller, const char *callee, QuernEvent event) {
@@ -132,15 +132,15 @@ uint64_t edge_calls(const Loaded *loaded, const char *caller, const char *callee
 }
 
 void assert_inclusive_within_total(const Loaded *loaded) {
-    Record total = sum_records(loaded, false, NULL, NULL, 0);
+    Record total = sum_records(loaded, false, nullptr, nullptr, 0);
     for (size_t index = 0; index < loaded->count; index++) {
         const char *function = loaded->records[index].function;
         if (index && function == loaded->records[index - 1].function) {
             continue;
         }
-        Record self = sum_records(loaded, false, function, NULL, 0);
-        Record incoming = sum_records(loaded, true, NULL, function, 0);
-        Record outgoing = sum_records(loaded, true, function, NULL, 0);
+        Record self = sum_records(loaded, false, function, nullptr, 0);
+        Record incoming = sum_records(loaded, true, nullptr, function, 0);
+        Record outgoing = sum_records(loaded, true, function, nullptr, 0);
         for (int event = 0; event < MAX_EVENTS; event++) {
             uint64_t inclusive = self.costs[event] + outgoing.costs[event];
             assert_true(incoming.costs[event] <= inclusive && inclusive <= total.costs[event]);

@@ -66,17 +66,20 @@ static void define_function(int index) {
     for (uint32_t counter = 0; counter < COUNTERS; counter++) {
         QuernStaticCost *costs = &model.costs[index][counter * 3];
         int leaf = model.leaves[index][counter] = index < 2 || pick(2) ? -1 : pick(2);
-        costs[0] = (QuernStaticCost){counter, pick_line(), QUERN_OPS, 1 + pick(5), NULL, false};
-        costs[1] = (QuernStaticCost){counter, pick_line(), QUERN_BLOCKS, 1, NULL, false};
-        costs[2] = (QuernStaticCost){
-            counter, pick_line(), QUERN_OPS, 1 + pick(5), leaf < 0 ? NULL : model.functions[leaf],
-            true};
+        costs[0] = (QuernStaticCost){counter, pick_line(), QUERN_OPS, 1 + pick(5), nullptr, false};
+        costs[1] = (QuernStaticCost){counter, pick_line(), QUERN_BLOCKS, 1, nullptr, false};
+        costs[2] = (QuernStaticCost){counter,
+                                     pick_line(),
+                                     QUERN_OPS,
+                                     1 + pick(5),
+                                     leaf < 0 ? nullptr : model.functions[leaf],
+                                     true};
     }
     for (int site = 0; site < SITES; site++) {
         model.site_lines[index][site] = pick_line();
     }
     QuernFunctionInfo info = {name,     "model",
-                              NULL,     1,
+                              nullptr,  1,
                               COUNTERS, model.costs[index],
                               COSTS,    model.site_lines[index],
                               SITES,    index == 2 || index == 3,
@@ -154,7 +157,7 @@ static void call_somebody(void) {
 
 static int name_number(const char *name) {
     const char *level = strchr(name, '\'');
-    return name[1] - '0' + (level ? FUNCTIONS * (atoi(level + 1) - 1) : 0);
+    return name[1] - '0' + (level ? FUNCTIONS * ((int)strtol(level + 1, nullptr, 10) - 1) : 0);
 }
 
 // Past the memory limit re-entries lose their own names, and edges their costs.
@@ -226,7 +229,7 @@ static void run_program(Scenario scenario, unsigned short seed) {
     model.collecting = !scenario.toggling;
     model.instrumented = true;
     QuernRuntime runtime = toy_runtime(UNSAMPLED);
-    runtime.list_active = scenario.lists_active ? runtime.list_active : NULL;
+    runtime.list_active = scenario.lists_active ? runtime.list_active : nullptr;
     toy_open_with(scenario.arguments, &runtime);
     if (scenario.node_limit) {
         toy.tracer->tree.node_limit = scenario.node_limit + seed * 500;
@@ -266,34 +269,28 @@ static void run_seeds(Scenario scenario) {
     }
 }
 
-static void plain_programs(void **state) {
-    (void)state;
+static void plain_programs(void **) {
     run_seeds((Scenario){"", 0, 0, false, true});
 }
 
-static void without_a_list_of_active_nodes(void **state) {
-    (void)state;
+static void without_a_list_of_active_nodes(void **) {
     run_seeds((Scenario){"", 0, 0, false, false});
 }
 
-static void with_client_requests(void **state) {
-    (void)state;
+static void with_client_requests(void **) {
     run_seeds((Scenario){"", 0, 0, true, true});
 }
 
-static void with_toggling_functions_and_requests(void **state) {
-    (void)state;
+static void with_toggling_functions_and_requests(void **) {
     run_seeds((Scenario){"--toggle-collect=f1 --toggle-collect=f2 --toggle-collect=?5",
                          1 << 1 | 1 << 2 | 1 << 5, 0, true, true});
 }
 
-static void past_the_memory_limit(void **state) {
-    (void)state;
+static void past_the_memory_limit(void **) {
     run_seeds((Scenario){"", 0, 5000, false, true});
 }
 
-static void toggling_past_the_memory_limit(void **state) {
-    (void)state;
+static void toggling_past_the_memory_limit(void **) {
     run_seeds(
         (Scenario){"--toggle-collect=f5 --toggle-collect=f2", 1 << 5 | 1 << 2, 1, false, true});
 }
@@ -304,5 +301,5 @@ int main(void) {
         SCRATCH_TEST(with_client_requests),  SCRATCH_TEST(with_toggling_functions_and_requests),
         SCRATCH_TEST(past_the_memory_limit), SCRATCH_TEST(toggling_past_the_memory_limit),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

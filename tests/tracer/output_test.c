@@ -24,13 +24,12 @@ static QuernSummary run_parts(const char *arguments, int parts) {
 
 static const char *failure_to_close(void) {
     static QuernError error;
-    assert_false(quern_close(toy.tracer, NULL, &error));
-    toy.tracer = NULL;
+    assert_false(quern_close(toy.tracer, nullptr, &error));
+    toy.tracer = nullptr;
     return error.message;
 }
 
-static void patterns_expand(void **state) {
-    (void)state;
+static void patterns_expand(void **) {
     char expected[64];
     setenv("QUERN_TEST_NAME", "a b", true);
     snprintf(expected, sizeof expected, "a b.%d.%%", getpid());
@@ -39,8 +38,7 @@ static void patterns_expand(void **state) {
     assert_string_equal(list_folder(), expected);
 }
 
-static void compressed_and_combined_files_hold_every_part(void **state) {
-    (void)state;
+static void compressed_and_combined_files_hold_every_part(void **) {
     run_parts("--callgrind-out-file=all.gz --combine-dumps=yes", 3);
     run_parts("--callgrind-out-file=each.gz", 2);
     assert_string_equal(list_folder(), "all.gz each.gz each.gz.1");
@@ -50,8 +48,7 @@ static void compressed_and_combined_files_hold_every_part(void **state) {
     assert_null(strstr(strstr(read_text("all.gz"), "part: 1"), "version:"));
 }
 
-static void only_parts_of_the_earlier_series_are_removed(void **state) {
-    (void)state;
+static void only_parts_of_the_earlier_series_are_removed(void **) {
     run_parts("", 6);
     run_parts("--callgrind-out-file=out.4711", 2);
     run_parts("--callgrind-out-file=out.1", 1);
@@ -67,8 +64,7 @@ static void only_parts_of_the_earlier_series_are_removed(void **state) {
     assert_int_equal(self_cost(load("out.1"), "main", 0, QUERN_OPS), 1);
 }
 
-static void an_unwritable_path_fails_at_once(void **state) {
-    (void)state;
+static void an_unwritable_path_fails_at_once(void **) {
     static const char *const cases[][2] = {
         {"--callgrind-out-file=none/out", "cannot write 'none/out': No such file or directory"},
         {"--callgrind-out-file=.", "cannot write '.': Is a directory"},
@@ -78,7 +74,7 @@ static void an_unwritable_path_fails_at_once(void **state) {
     for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
         QuernOptions *options = parse_options(cases[index][0]);
         QuernError error;
-        assert_null(quern_open(options, &(QuernRuntime){0}, &error));
+        assert_null(quern_open(options, &(QuernRuntime){}, &error));
         assert_string_equal(error.message, cases[index][1]);
         quern_options_free(options);
     }
@@ -91,8 +87,7 @@ static void limit_file_size(rlim_t size) {
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
 }
 
-static void a_part_that_does_not_fit_joins_the_next(void **state) {
-    (void)state;
+static void a_part_that_does_not_fit_joins_the_next(void **) {
     static const char *const arguments[] = {"", "--combine-dumps=yes"};
     for (int index = 0; index < 2; index++) {
         limit_file_size(200);
@@ -106,8 +101,7 @@ static void a_part_that_does_not_fit_joins_the_next(void **state) {
     }
 }
 
-static void no_half_file_gets_the_final_name(void **state) {
-    (void)state;
+static void no_half_file_gets_the_final_name(void **) {
     static const char *const arguments[] = {"", "--combine-dumps=yes"};
     for (int index = 0; index < 2; index++) {
         toy_open(arguments[index], UNSAMPLED);
@@ -119,14 +113,12 @@ static void no_half_file_gets_the_final_name(void **state) {
     }
 }
 
-static void a_full_disk_is_an_error(void **state) {
-    (void)state;
+static void a_full_disk_is_an_error(void **) {
     toy_open("--callgrind-out-file=/dev/full", UNSAMPLED);
     assert_string_equal(failure_to_close(), "cannot write '/dev/full': No space left on device");
 }
 
-static void a_pipe_takes_all_parts_and_may_close_early(void **state) {
-    (void)state;
+static void a_pipe_takes_all_parts_and_may_close_early(void **) {
     assert_int_equal(mkfifo("out", 0600), 0);
     int reader = open("out", O_RDONLY | O_NONBLOCK);
     run_parts("", 2);
@@ -141,8 +133,7 @@ static void a_pipe_takes_all_parts_and_may_close_early(void **state) {
     assert_string_equal(failure_to_close(), "cannot write 'out': Broken pipe");
 }
 
-static void links_and_changes_of_directory_are_followed_rightly(void **state) {
-    (void)state;
+static void links_and_changes_of_directory_are_followed_rightly(void **) {
     mkdir("below", 0700);
     write_text("below/real", "");
     assert_int_equal(symlink("below/real", "link"), 0);
@@ -158,19 +149,19 @@ static void links_and_changes_of_directory_are_followed_rightly(void **state) {
     assert_string_equal(list_folder(), "below link out out.1");
 }
 
-static void threads_get_files_of_their_own(void **state) {
-    (void)state;
+static void threads_get_files_of_their_own(void **) {
     QuernOptions *options = parse_options("");
-    FlatProfile *profile = flat_profile_new(&(QuernEventName){"Ir", NULL}, 1, false);
-    TraceOutput *output = trace_output_open(options, 1, NULL);
+    FlatProfile *profile = flat_profile_new(&(QuernEventName){"Ir", nullptr}, 1, false);
+    TraceOutput *output = trace_output_open(options, 1, nullptr);
     for (int dump = 0; dump < 2; dump++) {
         trace_output_begin_dump(output, dump == 1);
         for (unsigned thread = 1; thread <= 2; thread++) {
-            assert_true(trace_output_write(output, profile, (PartHeader){.thread = thread}, NULL));
+            assert_true(
+                trace_output_write(output, profile, (PartHeader){.thread = thread}, nullptr));
         }
     }
     assert_int_equal(trace_output_parts(output), 2);
-    assert_true(trace_output_close(output, NULL));
+    assert_true(trace_output_close(output, nullptr));
     assert_string_equal(list_folder(), "out out-01 out-02 out.1-01 out.1-02");
     run_parts("", 1);
     assert_string_equal(list_folder(), "out");
@@ -184,12 +175,11 @@ static void write_part(FlatProfile *profile, const PartHeader *header) {
                 destination_append(&file, profile, header) && destination_commit(&file, file.path));
 }
 
-static void addresses_inlined_files_and_jumps_are_written(void **state) {
-    (void)state;
-    FlatProfile *profile = flat_profile_new(&(QuernEventName){"Ir", NULL}, 1, true);
+static void addresses_inlined_files_and_jumps_are_written(void **) {
+    FlatProfile *profile = flat_profile_new(&(QuernEventName){"Ir", nullptr}, 1, true);
     FlatFunction *caller = flat_profile_function(profile, "app", "a.c", "main");
     FlatFunction *callee = flat_profile_function(profile, "libc", "b.c", "puts");
-    FlatPosition start = {NULL, 0x1000, 3},
+    FlatPosition start = {nullptr, 0x1000, 3},
                  inlined = {flat_profile_file(profile, "a.h"), 0x1004, 9};
     flat_profile_open(profile, flat_profile_cost(profile, caller, start))[0] += 2;
     flat_profile_open(profile, flat_profile_cost(profile, caller, start))[0] += UINT32_MAX;
@@ -198,10 +188,10 @@ static void addresses_inlined_files_and_jumps_are_written(void **state) {
     branch->target->count = 1;
     branch->target->executed = 2;
     FlatRow *call = flat_profile_edge(profile, FLAT_CALL, caller, start, callee,
-                                      (FlatPosition){NULL, 0x9000, 20});
+                                      (FlatPosition){nullptr, 0x9000, 20});
     flat_profile_open(profile, call)[0] = 5;
     call->target->count = 1;
-    write_part(profile, &(PartHeader){0});
+    write_part(profile, &(PartHeader){});
     assert_string_equal(strstr(read_text("out"), "positions:"),
                         "positions: instr line\nevents: Ir\nsummary: 4294967297\n\n"
                         "ob=(1) app\nfl=(1) a.c\nfn=(1) main\n0x1000 3 4294967297\n"
@@ -211,12 +201,12 @@ static void addresses_inlined_files_and_jumps_are_written(void **state) {
     flat_profile_free(profile);
 }
 
-static void only_signed_events_are_negative(void **state) {
-    (void)state;
-    FlatProfile *profile = flat_profile_new((QuernEventName[]){{"A", NULL}, {"B", NULL}}, 2, false);
-    FlatFunction *function = flat_profile_function(profile, NULL, NULL, "f");
+static void only_signed_events_are_negative(void **) {
+    FlatProfile *profile =
+        flat_profile_new((QuernEventName[]){{"A", nullptr}, {"B", nullptr}}, 2, false);
+    FlatFunction *function = flat_profile_function(profile, nullptr, nullptr, "f");
     uint64_t *costs =
-        flat_profile_open(profile, flat_profile_cost(profile, function, (FlatPosition){0}));
+        flat_profile_open(profile, flat_profile_cost(profile, function, (FlatPosition){}));
     costs[0] = costs[1] = -12;
     PartHeader header = {.signed_events = (bool[]){true, false}};
     write_part(profile, &header);
@@ -239,5 +229,5 @@ int main(void) {
         SCRATCH_TEST(threads_get_files_of_their_own),
         SCRATCH_TEST(addresses_inlined_files_and_jumps_are_written),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -24,16 +24,14 @@ static void trace_program(const char *arguments, int dumps) {
     toy_close();
 }
 
-static void kcachegrind_loads_single_and_combined_files(void **state) {
-    (void)state;
+static void kcachegrind_loads_single_and_combined_files(void **) {
     trace_program("--callgrind-out-file=single --compress-strings=no", 0);
     trace_program("--callgrind-out-file=combined --combine-dumps=yes", 2);
     trace_program("--callgrind-out-file=series", 2);
     command_output("'" KCACHEGRIND_LOADS "' single combined series");
 }
 
-static void callgrind_annotate_gives_the_same_costs(void **state) {
-    (void)state;
+static void callgrind_annotate_gives_the_same_costs(void **) {
     trace_program("", 0);
     const char *text = command_output("callgrind_annotate --auto=no --show=Ops --sort=Ops "
                                       "--inclusive=yes --threshold=100 out 2>&1 | tr -s ' '");
@@ -66,11 +64,10 @@ static int make_requests(void) {
 }
 
 static uint64_t instructions_in(const char *path) {
-    return strtoull(strstr(read_text(path), "\ntotals:") + 8, NULL, 10);
+    return strtoull(strstr(read_text(path), "\ntotals:") + 8, nullptr, 10);
 }
 
-static void requests_reach_callgrind(void **state) {
-    (void)state;
+static void requests_reach_callgrind(void **) {
     assert_int_equal(make_requests(), 0);
     assert_string_equal(list_folder(), "");
     command_output("valgrind -q --tool=callgrind --instr-atstart=no --callgrind-out-file=out "
@@ -86,7 +83,7 @@ int main(int count, char **arguments) {
     if (count > 1) {
         return make_requests();
     }
-    char *program = realpath(arguments[0], NULL);
+    char *program = realpath(arguments[0], nullptr);
     setenv("TEST_PROGRAM", program, true);
     free(program);
     const struct CMUnitTest tests[] = {
@@ -94,5 +91,5 @@ int main(int count, char **arguments) {
         SCRATCH_TEST(callgrind_annotate_gives_the_same_costs),
         SCRATCH_TEST(requests_reach_callgrind),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,8 +13,7 @@
 
 enum { MILLISECOND = 1000000 };
 
-static void time_adds_up_and_spans_are_exact(void **state) {
-    (void)state;
+static void time_adds_up_and_spans_are_exact(void **) {
     uint64_t before_open = now_ns();
     toy_open("", SAMPLED);
     QuernFunction *alloc = toy_function("alloc");
@@ -50,8 +49,7 @@ static void time_adds_up_and_spans_are_exact(void **state) {
     assert_non_null(strstr(read_text("out"), "\ndesc: Sample period: "));
 }
 
-static void short_parts_get_their_time(void **state) {
-    (void)state;
+static void short_parts_get_their_time(void **) {
     toy_open("", SAMPLED);
     toy_call(toy_function("main"));
     toy_call(toy_function("work"));
@@ -66,8 +64,7 @@ static void short_parts_get_their_time(void **state) {
     }
 }
 
-static void toggling_faster_than_the_timer_keeps_time_apart(void **state) {
-    (void)state;
+static void toggling_faster_than_the_timer_keeps_time_apart(void **) {
     toy_open("--collect-atstart=no", SAMPLED);
     toy_call(toy_function("main"));
     uint64_t at_most = 0;
@@ -87,8 +84,7 @@ static void slow_list(void *data, QuernTracer *tracer) {
     toy_spin(20 * MILLISECOND);
 }
 
-static void dumping_is_not_the_programs_time(void **state) {
-    (void)state;
+static void dumping_is_not_the_programs_time(void **) {
     QuernRuntime runtime = toy_runtime(SAMPLED);
     runtime.list_active = slow_list;
     uint64_t start = now_ns();
@@ -114,7 +110,7 @@ static void report(const QuernSummary *summary, const QuernError *error) {
 static int end_child(void (*body)(void), int number, useconds_t delay) {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
-    fflush(NULL);
+    fflush(nullptr);
     pid_t child = fork();
     if (child == 0) {
         to_parent = ends[1];
@@ -151,8 +147,7 @@ static void block_in_read(void) {
     }
 }
 
-static void fatal_signals_end_a_blocked_program(void **state) {
-    (void)state;
+static void fatal_signals_end_a_blocked_program(void **) {
     static const int numbers[] = {SIGTERM, SIGHUP, SIGPIPE, SIGINT};
     for (size_t index = 0; index < sizeof numbers / sizeof *numbers; index++) {
         int status = end_child(block_in_read, numbers[index], 3000);
@@ -177,8 +172,7 @@ static void churn_malloc_and_tracer(void) {
     }
 }
 
-static void a_signal_may_come_inside_malloc_or_the_tracer(void **state) {
-    (void)state;
+static void a_signal_may_come_inside_malloc_or_the_tracer(void **) {
     for (int round = 0; round < 25; round++) {
         assert_int_equal(WTERMSIG(end_child(churn_malloc_and_tracer, SIGTERM, round * 173)),
                          SIGTERM);
@@ -195,8 +189,7 @@ static void dump_forever(void) {
     }
 }
 
-static void a_killed_run_leaves_only_whole_files(void **state) {
-    (void)state;
+static void a_killed_run_leaves_only_whole_files(void **) {
     for (int round = 0; round < 20; round++) {
         int ends[2];
         assert_int_equal(pipe(ends), 0);
@@ -205,14 +198,14 @@ static void a_killed_run_leaves_only_whole_files(void **state) {
         if (child == 0) {
             dump_forever();
         }
-        assert_int_equal(read(ends[0], &(char){0}, 1), 1);
+        assert_int_equal(read(ends[0], &(char){}, 1), 1);
         usleep(round * 97);
         kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
+        waitpid(child, nullptr, 0);
         close(ends[0]);
         close(ends[1]);
-        glob_t found = {0};
-        glob("out*", 0, NULL, &found);
+        glob_t found = {};
+        glob("out*", 0, nullptr, &found);
         for (size_t index = 0; index < found.gl_pathc; index++) {
             assert_int_equal(load(found.gl_pathv[index])->parts, 1);
         }
@@ -223,11 +216,10 @@ static void a_killed_run_leaves_only_whole_files(void **state) {
 }
 
 static long mapped_pages(void) {
-    return atol(read_text("/proc/self/statm"));
+    return strtol(read_text("/proc/self/statm"), nullptr, 10);
 }
 
-static void memory_stays_flat_over_many_dumps(void **state) {
-    (void)state;
+static void memory_stays_flat_over_many_dumps(void **) {
     toy_open("--callgrind-out-file=/dev/null", SAMPLED);
     toy_call(toy_function("main"));
     long settled = 0;
@@ -248,29 +240,26 @@ static void call_exit(void) {
     exit(3);
 }
 
-static void *exit_in_thread(void *unused) {
-    (void)unused;
+static void *exit_in_thread(void *) {
     exit(3);
 }
 
 static void exit_from_another_thread(void) {
     pthread_t thread;
-    pthread_create(&thread, NULL, exit_in_thread, NULL);
+    pthread_create(&thread, nullptr, exit_in_thread, nullptr);
     block_in_read();
 }
 
-static void exit_writes_the_profile(void **state) {
-    (void)state;
+static void exit_writes_the_profile(void **) {
     assert_int_equal(WEXITSTATUS(end_child(call_exit, 0, 0)), 3);
     assert_int_equal(WEXITSTATUS(end_child(exit_from_another_thread, 0, 0)), 3);
 }
 
-static void signals_are_left_as_they_were(void **state) {
-    (void)state;
+static void signals_are_left_as_they_were(void **) {
     signal(SIGHUP, SIG_IGN);
     signal(SIGTERM, SIG_DFL);
     toy_open("", SAMPLED);
-    quern_close_on_signals(toy.tracer, NULL);
+    quern_close_on_signals(toy.tracer, nullptr);
     raise(SIGHUP);
     assert_string_equal(list_folder(), "");
     toy_close();
@@ -278,13 +267,12 @@ static void signals_are_left_as_they_were(void **state) {
     assert_true(signal(SIGTERM, SIG_DFL) == SIG_DFL);
 }
 
-static void a_forked_child_writes_nothing(void **state) {
-    (void)state;
+static void a_forked_child_writes_nothing(void **) {
     toy_open("--combine-dumps=yes", SAMPLED);
-    quern_close_on_signals(toy.tracer, NULL);
+    quern_close_on_signals(toy.tracer, nullptr);
     toy_call(toy_function("main"));
     for (int ending = 0; ending < 3; ending++) {
-        fflush(NULL);
+        fflush(nullptr);
         pid_t child = fork();
         if (child == 0) {
             quern_dump();
@@ -316,5 +304,5 @@ int main(void) {
         SCRATCH_TEST(signals_are_left_as_they_were),
         SCRATCH_TEST(a_forked_child_writes_nothing),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -25,8 +25,8 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 int leave_scratch_folder(void **state) {
     if (toy.tracer) {
-        quern_close(toy.tracer, NULL, NULL);
-        toy.tracer = NULL;
+        quern_close(toy.tracer, nullptr, nullptr);
+        toy.tracer = nullptr;
     }
     int result = chdir("/") | nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     free(*state);
@@ -36,7 +36,7 @@ int leave_scratch_folder(void **state) {
 const char *list_folder(void) {
     static char text[4096];
     struct dirent **entries;
-    int count = scandir(".", &entries, NULL, alphasort);
+    int count = scandir(".", &entries, nullptr, alphasort);
     size_t length = 0;
     text[0] = '\0';
     for (int index = 0; index < count; index++) {
@@ -105,15 +105,13 @@ static void locate(void *data, const void *signal_context, QuernLocation *locati
     location->node = toy_top();
 }
 
-static void list_active(void *data, QuernTracer *tracer) {
-    (void)data;
+static void list_active(void *, QuernTracer *tracer) {
     for (int level = 0; level <= toy.depth; level++) {
         quern_mark_active(tracer, toy.stack[level]);
     }
 }
 
-static void request_safe_point(void *data) {
-    (void)data;
+static void request_safe_point(void *) {
     toy.wants_safe_point = true;
 }
 
@@ -121,23 +119,23 @@ QuernOptions *parse_options(const char *arguments) {
     QuernOptions *options = quern_options_new();
     char text[1024];
     snprintf(text, sizeof text, "--callgrind-out-file=out %s", arguments);
-    for (char *word = strtok(text, " "); word; word = strtok(NULL, " ")) {
-        assert_int_equal(quern_options_parse(options, word, NULL), QUERN_OPTION_TAKEN);
+    for (char *word = strtok(text, " "); word; word = strtok(nullptr, " ")) {
+        assert_int_equal(quern_options_parse(options, word, nullptr), QUERN_OPTION_TAKEN);
     }
     return options;
 }
 
 QuernRuntime toy_runtime(Sampling sampling) {
     return (QuernRuntime){.command = "toy program",
-                          .locate = sampling ? locate : NULL,
+                          .locate = sampling ? locate : nullptr,
                           .list_active = list_active,
-                          .request_safe_point = sampling ? request_safe_point : NULL};
+                          .request_safe_point = sampling ? request_safe_point : nullptr};
 }
 
 void toy_open_with(const char *arguments, const QuernRuntime *runtime) {
     QuernOptions *options = parse_options(arguments);
     QuernError error;
-    toy = (Toy){0};
+    toy = (Toy){};
     toy.tracer = quern_open(options, runtime, &error);
     quern_options_free(options);
     if (!toy.tracer) {
@@ -155,7 +153,7 @@ QuernSummary toy_close(void) {
     QuernSummary summary;
     QuernError error;
     QuernTracer *tracer = toy.tracer;
-    toy.tracer = NULL;
+    toy.tracer = nullptr;
     if (!quern_close(tracer, &summary, &error)) {
         fail_msg("%s", error.message);
     }
@@ -163,10 +161,10 @@ QuernSummary toy_close(void) {
 }
 
 QuernFunctionInfo toy_info(const char *name) {
-    static const QuernStaticCost costs[] = {{0, 11, QUERN_OPS, 1, NULL, false},
-                                            {0, 11, QUERN_BLOCKS, 1, NULL, false},
-                                            {1, 12, QUERN_OPS, 2, NULL, false},
-                                            {1, 12, QUERN_BLOCKS, 1, NULL, false}};
+    static const QuernStaticCost costs[] = {{0, 11, QUERN_OPS, 1, nullptr, false},
+                                            {0, 11, QUERN_BLOCKS, 1, nullptr, false},
+                                            {1, 12, QUERN_OPS, 2, nullptr, false},
+                                            {1, 12, QUERN_BLOCKS, 1, nullptr, false}};
     static const uint32_t site_lines[] = {13, 14};
     return (QuernFunctionInfo){name, "toy.src", "", 10, 2, costs, 4, site_lines, 2, false, false};
 }

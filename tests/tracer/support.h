@@ -66,7 +66,7 @@ enum { MAX_EVENTS = 12 };
 
 typedef struct {
     const char *function;
-    const char *callee; // NULL for a self cost.
+    const char *callee; // nullptr for a self cost.
     unsigned line;
     uint64_t calls;
     uint64_t costs[MAX_EVENTS];
@@ -84,7 +84,7 @@ void load_into(Loaded *loaded, const char *path);
 const Loaded *load(const char *path);
 void unload(Loaded *loaded);
 
-// A NULL name stands for any function, and a line of 0 for any line.
+// A nullptr name stands for any function, and a line of 0 for any line.
 uint64_t self_cost(const Loaded *loaded, const char *function, unsigned line, QuernEvent event);
 uint64_t edge_cost(const Loaded *loaded, const char *caller, const char *callee, QuernEvent event);
 uint64_t edge_calls(const Loaded *loaded, const char *caller, const char *callee);

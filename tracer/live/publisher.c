@@ -24,10 +24,11 @@ static LiveBoard *map_new_board(int descriptor) {
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(LiveBoard) ||
         fchmod(descriptor, 0600) != 0 || ftruncate(descriptor, sizeof(LiveBoard)) != 0 ||
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-        return NULL;
+        return nullptr;
     }
-    void *board = mmap(NULL, sizeof(LiveBoard), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    return board == MAP_FAILED ? NULL : board;
+    void *board =
+        mmap(nullptr, sizeof(LiveBoard), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return board == MAP_FAILED ? nullptr : board;
 }
 
 void live_publisher_open(LivePublisher *publisher, long pid, const char *command, const char *path,
@@ -59,7 +60,7 @@ void live_publisher_close(LivePublisher *publisher) {
     }
     tracer_table_free(&publisher->children);
     tracer_arena_free(&publisher->arena);
-    *publisher = (LivePublisher){0};
+    *publisher = (LivePublisher){};
 }
 
 uint32_t live_publish_name(LivePublisher *publisher, const char *name, const char *file) {

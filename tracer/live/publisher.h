@@ -30,6 +30,6 @@ void live_publish_cost(LivePublisher *publisher, uint32_t node, uint64_t cost);
 void live_publish_status(LivePublisher *publisher, const LiveStatus *status);
 
 bool live_request_waits(const LivePublisher *publisher);
-// After true, do what is asked, publish the status, and answer: NULL for success.
+// After true, do what is asked, publish the status, and answer: nullptr for success.
 bool live_take_request(LivePublisher *publisher, LiveRequest *request);
 void live_answer(LivePublisher *publisher, const QuernError *error);

@@ -126,7 +126,7 @@ static void obey_key(Screen *screen, int key) {
 
 bool live_screen_run(LivePage *page, QuernError *error) {
     setlocale(LC_CTYPE, "");
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
+    SCREEN *terminal = newterm(nullptr, stdout, stdin);
     if (!terminal) {
         return tracer_fail(error, "TERM names no known terminal; --once needs none");
     }

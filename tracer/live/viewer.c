@@ -49,7 +49,7 @@ static bool map_board(LiveViewer *viewer, QuernError *error) {
     // The seals come last, and keep the mapping valid whatever the process does.
     int seals = fcntl(viewer->descriptor, F_GET_SEALS);
     if (seals >= 0 && (seals & F_SEAL_SHRINK) && status.st_size == sizeof(LiveBoard)) {
-        void *board = mmap(NULL, sizeof(LiveBoard), PROT_READ | PROT_WRITE, MAP_SHARED,
+        void *board = mmap(nullptr, sizeof(LiveBoard), PROT_READ | PROT_WRITE, MAP_SHARED,
                            viewer->descriptor, 0);
         if (board == MAP_FAILED) {
             return tracer_fail_system(error, "map", viewer->link);

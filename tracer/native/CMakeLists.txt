@@ -13,6 +13,7 @@ target_link_libraries(quern-symbols PUBLIC PkgConfig::LIBDW
   PRIVATE ${IBERTY_LIBRARY} PkgConfig::LIBDEFLATE ZLIB::ZLIB)
 
 if(NOT QUERN_SANITIZE)
+  enable_language(ASM)
   add_executable(quern-record
     access.c cache.c contexts.c countdown.c decode.c delivery.c descriptors.c dispatch.c harvest.c
     image.c labels.c links.c main.c memory.c naming.c process.c processor.c recording.c requests.c

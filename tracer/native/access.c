@@ -7,7 +7,7 @@ char *program_string(Address address) {
     for (size_t length = 0;;) {
         size_t size = sizeof chunk - (address + length) % sizeof chunk; // Stays within a page.
         if (!program_read(chunk, address + length, size)) {
-            return NULL;
+            return nullptr;
         }
         size_t found = strnlen(chunk, size);
         length += found;

@@ -14,5 +14,5 @@ static inline bool program_write(Address to, const void *from, size_t size) {
     return copy_checked((void *)to, from, size);
 }
 
-// A copy to free, or NULL if the string is unreadable.
+// A copy to free, or nullptr if the string is unreadable.
 char *program_string(Address address);

@@ -48,7 +48,7 @@ char *format_text(const char *format, ...) {
     char *text;
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return required(length < 0 ? NULL : text);
+    return required(length < 0 ? nullptr : text);
 }
 
 void *make_room(void *items, size_t count, size_t *capacity, size_t item_size) {

@@ -1,7 +1,6 @@
 // What every part of the engine needs: raw system calls, memory, and the way out on failure.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -51,13 +50,13 @@ static inline bool syscall_failed(long result) {
 // Where messages go: a private copy of standard error, which programs often close.
 extern int message_descriptor;
 
-__attribute__((format(printf, 1, 2))) void message(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void message(const char *format, ...);
 // Prints a message and ends the process with EXIT_CANNOT_TRACE.
-__attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ...);
+[[gnu::format(printf, 1, 2), noreturn]] void fail(const char *format, ...);
 
 // These end the process when memory runs out. New memory is zero, except from make_room().
 void *allocate(size_t size);
-__attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] char *format_text(const char *format, ...);
 void *make_room(void *items, size_t count, size_t *capacity, size_t item_size);
 // Address space that costs nothing until it is touched.
 void *reserve(size_t size, int protection);

@@ -114,7 +114,7 @@ Block *block_find(Address address, const Context *context) {
     return index_get(&context->blocks, address, 0);
 }
 
-// The five bytes lie within one aligned word. NULL makes them do nothing again.
+// The five bytes lie within one aligned word. nullptr makes them do nothing again.
 static void redirect_anchor(const Block *anchor, const uint8_t *code) {
     uint64_t *word = (uint64_t *)((uintptr_t)anchor->code & ~(uintptr_t)7), value = *word;
     uint8_t jump[JUMP_BYTES] = {0x0F, 0x1F, 0x44, 0, 0};
@@ -127,11 +127,11 @@ static void redirect_anchor(const Block *anchor, const uint8_t *code) {
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 
-// A page's list starts at a placeholder, as the index holds no NULL.
+// A page's list starts at a placeholder, as the index holds no nullptr.
 static Block **page_list(Address page, bool create) {
     Block **list = index_get(&by_page, page, 0);
     if (!list && create) {
-        list = cache_keep(NULL, sizeof *list);
+        list = cache_keep(nullptr, sizeof *list);
         index_put(&by_page, page, 0, list);
     }
     return list;
@@ -139,7 +139,7 @@ static Block **page_list(Address page, bool create) {
 
 static void activate(Block *anchor) {
     Original *original = anchor->original;
-    redirect_anchor(anchor, original->current == anchor ? NULL : original->current->code);
+    redirect_anchor(anchor, original->current == anchor ? nullptr : original->current->code);
     if (!original->active) {
         Block **list = page_list(page_floor(anchor->place.address), true);
         original->active = true;
@@ -219,13 +219,13 @@ const Mark *cache_mark_at(const uint8_t *code, const Block **block) {
             high = middle;
         }
     }
-    *block = low ? &blocks[low - 1] : NULL;
+    *block = low ? &blocks[low - 1] : nullptr;
     for (unsigned index = 0; *block && index < (*block)->mark_count; index++) {
         if ((*block)->code + (*block)->marks[index].offset == code) {
             return &(*block)->marks[index];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // ---- Exits ----
@@ -272,7 +272,7 @@ void exit_try_to_erase(Exit *exit) {
         exit->patch[-1] == JUMP_OPCODE && blocks[block_count - 1].code < exit->patch &&
         !any_thread_runs()) {
         code_cursor -= JUMP_BYTES;
-        exit->patch = NULL;
+        exit->patch = nullptr;
     }
 }
 

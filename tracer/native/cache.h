@@ -38,7 +38,7 @@ typedef struct Block {
     uint8_t *code;
     const Mark *marks;
     const uint8_t *lengths;    // Of its instructions.
-    struct Original *original; // NULL if the code is fixed.
+    struct Original *original; // nullptr if the code is fixed.
     Address target;
     uint16_t size; // In the program.
     uint8_t kind;

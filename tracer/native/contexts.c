@@ -32,10 +32,10 @@ static void check_limit(uint32_t count, const char *what) {
 Place place_at(Address address) {
     CodeRegion region;
     if (memory_code_region(address, &region) && region.object) {
-        return (Place){address, region.object, NULL};
+        return (Place){address, region.object, nullptr};
     }
     labels_refresh();
-    return (Place){address, NULL, label_at(address)};
+    return (Place){address, nullptr, label_at(address)};
 }
 
 // ---- Functions ----
@@ -97,9 +97,9 @@ static void share_depth_with_variants(Function *function) {
 static Function *function_new(Place entry, const char *symbol) {
     check_limit(function_count, "functions");
     Function *function = KEEP(Function, .entry = entry, .symbol = symbol,
-                              .name = entry.label ? entry.label->name : NULL,
+                              .name = entry.label ? entry.label->name : nullptr,
                               .depth = BANK_DEPTHS + function_count++);
-    const Section *section = entry.object ? object_section(entry.object, entry.address) : NULL;
+    const Section *section = entry.object ? object_section(entry.object, entry.address) : nullptr;
     function->skipped = settings.skip_plt && section && section->is_plt;
     function->resolves = symbol && strncmp(symbol, "_dl_runtime_resolve", 19) == 0;
     share_depth_with_variants(function);
@@ -113,7 +113,7 @@ static Function *labelled_function(Place place) {
         uint64_t name = hash_text(label->name), file = hash_text(label->file);
         label->function = index_get(&named_functions, name, file);
         if (!label->function) {
-            label->function = function_new(place, NULL);
+            label->function = function_new(place, nullptr);
             index_put(&named_functions, name, file, label->function);
         }
     }
@@ -124,18 +124,18 @@ Function *function_at(Place place) {
     if (place.label) {
         return labelled_function(place);
     }
-    const Symbol *symbol = place.object ? object_symbol(place.object, place.address) : NULL;
+    const Symbol *symbol = place.object ? object_symbol(place.object, place.address) : nullptr;
     place.address = symbol ? symbol->start : place.address;
     Function *function = index_get(&functions, place.address, (uintptr_t)place.object);
     if (!function) {
-        function = function_new(place, symbol ? symbol->name : NULL);
+        function = function_new(place, symbol ? symbol->name : nullptr);
         index_put(&functions, place.address, (uintptr_t)place.object, function);
     }
     return function;
 }
 
 bool is_function_entry(Place place) {
-    const Symbol *symbol = place.object ? object_symbol(place.object, place.address) : NULL;
+    const Symbol *symbol = place.object ? object_symbol(place.object, place.address) : nullptr;
     return symbol && symbol->start == place.address;
 }
 
@@ -154,9 +154,9 @@ bool jump_is_call(const Context *context, Place from, Place to) {
 
 static const Callers *chain(Function *function, const Callers *next, uint64_t length) {
     if (!length) {
-        return NULL;
+        return nullptr;
     }
-    next = next ? chain(next->function, next->next, length - 1) : NULL;
+    next = next ? chain(next->function, next->next, length - 1) : nullptr;
     Callers *callers = index_get(&chains, (uintptr_t)function, (uintptr_t)next);
     if (!callers) {
         callers = KEEP(Callers, function, next);

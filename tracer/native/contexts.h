@@ -11,13 +11,13 @@
 // An address, and what was there at the time.
 typedef struct {
     Address address;
-    Object *object; // NULL in generated code.
+    Object *object; // nullptr in generated code.
     Label *label;   // Only in generated code that has a name.
 } Place;
 
 typedef struct Function {
     Place entry;
-    const char *symbol; // NULL if it has none.
+    const char *symbol; // nullptr if it has none.
     char *name;
     uint32_t depth;   // The offset in a bank of the byte that counts its levels in progress.
     uint8_t levels;   // How many levels of recursion are told apart.

@@ -29,7 +29,7 @@ void countdown_expired(Thread *thread, unsigned cell) {
         char trigger[64];
         snprintf(trigger, sizeof trigger, "--dump-every-bb=%" PRIu64, interval);
         part_start = countdown_blocks - (countdown_blocks - part_start) % interval;
-        recording_dump(trigger, NULL, NULL);
+        recording_dump(trigger, nullptr, nullptr);
     }
     uint64_t grant = interval - (countdown_blocks - part_start) % interval;
     if (thread_has_siblings(thread) && grant > interval / SHARES) {

@@ -265,7 +265,7 @@ Address rip_relative_target(const Instruction *instruction) {
 bool flags_live_at(Address address, unsigned flags) {
     Address returns[LOOKAHEAD_CALLS];
     unsigned depth = 0;
-    CodeRegion region = {0};
+    CodeRegion region = {};
     for (int seen = 0; seen < LOOKAHEAD_INSTRUCTIONS; seen++) {
         if ((address < region.start || address >= region.end) &&
             (!memory_code_region(address, &region) || region.kind != CODE_FIXED)) {

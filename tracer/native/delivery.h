@@ -10,7 +10,7 @@ bool signal_waits(const Thread *thread);
 // Starts the handler of one signal, or acts as the default says. False if none was waiting.
 bool signal_deliver(Thread *thread);
 // Writes the profile, and ends the process by a signal.
-__attribute__((noreturn)) void signal_die(Thread *thread, int number);
+[[noreturn]] void signal_die(Thread *thread, int number);
 // Gives the vector registers the state that a process and a handler start with.
 void reset_vectors(Thread *thread);
 

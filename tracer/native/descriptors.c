@@ -44,7 +44,7 @@ void descriptor_hide(int *descriptor) {
 
 void descriptor_forget(const int *descriptor) {
     for (size_t index = 0; index < COUNT_OF(hidden); index++) {
-        hidden[index] = hidden[index] == descriptor ? NULL : hidden[index];
+        hidden[index] = hidden[index] == descriptor ? nullptr : hidden[index];
     }
 }
 
@@ -58,7 +58,7 @@ void descriptor_hide_output(TraceOutput *output) {
 
 // The lowest hidden descriptor in a range.
 static int *find_hidden(unsigned first, unsigned last) {
-    int *found = NULL;
+    int *found = nullptr;
     for (size_t index = 0; index < COUNT_OF(hidden); index++) {
         int *entry = hidden[index];
         if (entry && *entry >= 0 && (unsigned)*entry >= first && (unsigned)*entry <= last) {
@@ -70,7 +70,7 @@ static int *find_hidden(unsigned first, unsigned last) {
 }
 
 bool descriptor_is_hidden(int descriptor) {
-    return find_hidden(descriptor, descriptor) != NULL;
+    return find_hidden(descriptor, descriptor) != nullptr;
 }
 
 void descriptor_vacate(int descriptor) {

@@ -6,7 +6,7 @@
 
 // Moves the descriptor up, and keeps the variable up to date.
 void descriptor_hide(int *descriptor);
-// The same for the output's, if it has one; NULL once the output is closed.
+// The same for the output's, if it has one; nullptr once the output is closed.
 void descriptor_hide_output(TraceOutput *output);
 // Call it before the descriptor is closed.
 void descriptor_forget(const int *descriptor);

@@ -12,7 +12,7 @@
 #include "tracer/native/syscalls.h"
 #include "tracer/native/translate.h"
 
-#define VSYSCALL_PAGE 0xFFFFFFFFFF600000
+constexpr uint64_t VSYSCALL_PAGE = 0xFFFFFFFFFF600000;
 
 enum { TRAP_BREAKPOINT = 3, TRAP_INVALID = 6, TRAP_PAGE = 14 };
 

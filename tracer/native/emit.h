@@ -10,7 +10,7 @@
 // Where the next byte goes.
 extern uint8_t *code_cursor;
 // While only one bank has been in use, code addresses it relative to RIP, where some processors
-// forward a store to a load at no cost. After that this is NULL, and code goes through GS.
+// forward a store to a load at no cost. After that this is nullptr, and code goes through GS.
 extern uint8_t *sole_bank;
 
 // The low bits of a conditional jump's opcode.

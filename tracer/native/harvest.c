@@ -33,11 +33,11 @@ static SourceLine line_of(Place place) {
         return source_line(place.object, place.address);
     }
     const Label *label = label_of(place);
-    return (SourceLine){label ? label->file : NULL, label ? label->line : 0, UINT64_MAX};
+    return (SourceLine){label ? label->file : nullptr, label ? label->line : 0, UINT64_MAX};
 }
 
 static FlatPosition position_for(Harvest *work, Place place, SourceLine line) {
-    FlatName *file = line.file ? index_get(&work->known, (uintptr_t)line.file, 0) : NULL;
+    FlatName *file = line.file ? index_get(&work->known, (uintptr_t)line.file, 0) : nullptr;
     if (line.file && !file) {
         file = flat_profile_file(work->profile, line.file);
         index_put(&work->known, (uintptr_t)line.file, 0, file);

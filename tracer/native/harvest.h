@@ -6,7 +6,7 @@
 // All that has been read so far.
 extern uint64_t harvested_blocks;
 
-// Adds the account's counts to the profile, or drops them if that is NULL, and clears them. The
+// Adds the account's counts to the profile, or drops them if that is nullptr, and clears them. The
 // world must be stopped.
 void harvest(Account *account, FlatProfile *profile);
 // Call it before the profile is written.

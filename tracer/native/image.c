@@ -101,7 +101,7 @@ int image_resolve(Image *image, const char *path) {
         int error = check_permission(image->path, &status);
         int descriptor = error ? -1 : open(image->path, O_RDONLY | O_CLOEXEC);
         if (descriptor < 0) {
-            image->obstacle = error ? NULL : "it cannot be read";
+            image->obstacle = error ? nullptr : "it cannot be read";
             return error;
         }
         char *line = image->lines[level];
@@ -182,7 +182,7 @@ static const Elf64_Phdr *find_segment(const Executable *file, uint32_t type) {
             return &file->segments[index];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static Address segment_table(const Executable *file) {
@@ -225,7 +225,7 @@ static char *push_string(char **top, const char *text) {
     return push_bytes(top, text, strlen(text) + 1);
 }
 
-// The arguments, NULL, the environment and NULL; to free. `count` is that of the arguments.
+// The arguments, nullptr, the environment and nullptr; to free. `count` is that of the arguments.
 static char **list_strings(const Image *image, size_t *count, size_t *total) {
     char **arguments = launch.arguments;
     size_t own = length_of(arguments), variables = length_of(launch.environment);
@@ -280,9 +280,9 @@ static Address build_stack(const Image *image, const Executable *program, Addres
                      stack && stack->p_flags & PF_X);
     size_t count, total;
     char **strings = list_strings(image, &count, &total);
-    char *name = push_string(&top, launch.path), *arguments_end = NULL;
+    char *name = push_string(&top, launch.path), *arguments_end = nullptr;
     for (size_t index = total; index--;) {
-        strings[index] = strings[index] ? push_string(&top, strings[index]) : NULL;
+        strings[index] = strings[index] ? push_string(&top, strings[index]) : nullptr;
         arguments_end = index == count ? top : arguments_end;
     }
     const Elf64_auxv_t own[] = {

@@ -9,7 +9,7 @@ enum { SCRIPT_NESTING = 5, SCRIPT_LINE = 256 };
 
 typedef struct {
     const char *path; // Of the ELF file.
-    // Why the kernel could perhaps run it although the engine cannot; else NULL.
+    // Why the kernel could perhaps run it although the engine cannot; else nullptr.
     const char *obstacle;
     // What `#!` lines put before the script's name, the innermost first.
     char *prefix[2 * SCRIPT_NESTING];

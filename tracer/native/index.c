@@ -13,7 +13,7 @@ static IndexSlot *probe(const Index *index, uint64_t first, uint64_t second) {
 }
 
 void *index_get(const Index *index, uint64_t first, uint64_t second) {
-    return index->count ? probe(index, first, second)->value : NULL;
+    return index->count ? probe(index, first, second)->value : nullptr;
 }
 
 static void grow(Index *index) {
@@ -40,7 +40,7 @@ void index_put(Index *index, uint64_t first, uint64_t second, void *value) {
 
 void index_clear(Index *index) {
     free(index->slots);
-    *index = (Index){0};
+    *index = (Index){};
 }
 
 // Ranges that overlap compare as equal.
@@ -51,7 +51,7 @@ static int compare_ranges(const void *left, const void *right) {
 
 Range *ranges_overlapping(const RangeSet *set, Range range) {
     Range **node = tfind(&range, &set->root, compare_ranges);
-    return node ? *node : NULL;
+    return node ? *node : nullptr;
 }
 
 Range *ranges_find(const RangeSet *set, Address address) {

@@ -5,7 +5,7 @@
 
 typedef struct {
     uint64_t first, second;
-    void *value; // NULL in an empty slot.
+    void *value; // nullptr in an empty slot.
 } IndexSlot;
 
 // All zero is an empty index.

@@ -37,12 +37,12 @@ void label_add(Address start, size_t size, char *name, char *file, uint32_t line
 
 Label *label_at(Address address) {
     Labelled *entry = (Labelled *)ranges_find(&labelled, address);
-    return entry ? entry->label : NULL;
+    return entry ? entry->label : nullptr;
 }
 
 void labels_follow_perf_map(void) {
     snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
-    map_seen = (struct stat){0};
+    map_seen = (struct stat){};
     map_is_stale = stat(map_path, &map_seen) == 0;
     map_offset = map_seen.st_size;
 }
@@ -55,7 +55,7 @@ static void parse_line(char *line) {
     rest += strspn(rest, " \t");
     int length = (int)strcspn(rest, "\r\n");
     if (length) {
-        label_add(start, size, format_text("%.*s", length, rest), NULL, 0);
+        label_add(start, size, format_text("%.*s", length, rest), nullptr, 0);
     }
 }
 
@@ -78,7 +78,7 @@ void labels_refresh(void) {
         return;
     }
     fseeko(map, map_offset, SEEK_SET);
-    char *line = NULL;
+    char *line = nullptr;
     size_t capacity = 0;
     for (ssize_t length;
          (length = getline(&line, &capacity, map)) > 0 && line[length - 1] == '\n';) {

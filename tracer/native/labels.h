@@ -6,7 +6,7 @@
 // It is never freed.
 typedef struct {
     char *name;
-    char *file; // May be NULL.
+    char *file; // May be nullptr.
     uint32_t line;
     struct Function *function;
 } Label;

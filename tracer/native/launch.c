@@ -31,7 +31,7 @@ char **launch_prepare(const Launch *launch) {
     size_t count = LISTS + options + arguments + length_of(launch->environment) + 4;
     char **all = malloc(count * sizeof *all + 2 * NUMBER_SIZE);
     if (!all) {
-        return NULL;
+        return nullptr;
     }
     int persona = personality(query_personality);
     personality(persona | ADDR_NO_RANDOMIZE);
@@ -44,7 +44,7 @@ char **launch_prepare(const Launch *launch) {
     snprintf(all[OPTION_COUNT], NUMBER_SIZE, "%zu", options);
     snprintf(all[ARGUMENT_COUNT], NUMBER_SIZE, "%zu", arguments);
     char **end = append(append(all + LISTS, launch->options), launch->arguments);
-    *append(end, launch->environment) = NULL;
+    *append(end, launch->environment) = nullptr;
     return all;
 }
 
@@ -58,8 +58,8 @@ bool launch_parse(Launch *launch, int count, char **engine_arguments) {
     if (count < LISTS + 3) {
         return false;
     }
-    size_t options = strtoul(engine_arguments[OPTION_COUNT], NULL, 10);
-    size_t arguments = strtoul(engine_arguments[ARGUMENT_COUNT], NULL, 10);
+    size_t options = strtoul(engine_arguments[OPTION_COUNT], nullptr, 10);
+    size_t arguments = strtoul(engine_arguments[ARGUMENT_COUNT], nullptr, 10);
     size_t room = count - LISTS - 3;
     if (options > room || arguments > room - options) {
         return false;
@@ -72,6 +72,6 @@ bool launch_parse(Launch *launch, int count, char **engine_arguments) {
         .environment = engine_arguments + LISTS + options + arguments + 2,
         .is_child = strcmp(engine_arguments[ROLE], "child") == 0,
     };
-    launch->options[options] = launch->arguments[arguments] = engine_arguments[count - 1] = NULL;
+    launch->options[options] = launch->arguments[arguments] = engine_arguments[count - 1] = nullptr;
     return true;
 }

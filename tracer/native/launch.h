@@ -4,9 +4,7 @@
 // act on the program alone.
 #pragma once
 
-#include <stdbool.h>
-
-// The lists end with NULL.
+// The lists end with nullptr.
 typedef struct {
     const char *engine;
     const char *path; // The program's file.
@@ -17,7 +15,7 @@ typedef struct {
 } Launch;
 
 // Turns address randomisation off for the next exec, and returns the engine's arguments: one
-// block to free(), or NULL if memory ran out. They point to the launch's strings.
+// block to free(), or nullptr if memory ran out. They point to the launch's strings.
 char **launch_prepare(const Launch *launch);
 // Undoes that, in the engine or after a failed exec.
 void launch_restore_randomization(char **engine_arguments);

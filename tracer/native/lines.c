@@ -35,20 +35,20 @@ typedef struct LineIndex {
 // long.
 static Elf_Data *inflate_section(Elf_Scn *section) {
     const Elf64_Chdr *header = elf64_getchdr(section);
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = elf_getdata(section, nullptr);
     if (!header || !data || header->ch_type != ELFCOMPRESS_ZLIB) {
-        return elf_compress(section, 0, 0) > 0 ? elf_getdata(section, NULL) : NULL;
+        return elf_compress(section, 0, 0) > 0 ? elf_getdata(section, nullptr) : nullptr;
     }
     size_t size = header->ch_size;
     void *bytes = malloc(size);
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     bool inflated = bytes && inflater &&
                     libdeflate_zlib_decompress(inflater, header + 1, data->d_size - sizeof *header,
-                                               bytes, size, NULL) == LIBDEFLATE_SUCCESS;
+                                               bytes, size, nullptr) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
     if (!inflated) {
         free(bytes);
-        return NULL;
+        return nullptr;
     }
     data->d_buf = bytes;
     data->d_size = size;
@@ -58,22 +58,22 @@ static Elf_Data *inflate_section(Elf_Scn *section) {
 }
 
 static Elf_Data *line_section(Elf *elf) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_section_name(elf, header) : NULL;
+        const char *name = header ? elf_section_name(elf, header) : nullptr;
         if (name && strcmp(name, ".debug_line") == 0 && header->sh_type == SHT_PROGBITS) {
             return header->sh_flags & SHF_COMPRESSED ? inflate_section(section)
-                                                     : elf_getdata(section, NULL);
+                                                     : elf_getdata(section, nullptr);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // libdw inflates every section that it can see. Before DWARF 5, a table's folder is in its unit.
 static void hide_other_sections(Elf *elf, bool needs_units) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section));) {
         Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_section_name(elf, header) : NULL;
+        const char *name = header ? elf_section_name(elf, header) : nullptr;
         if (!name || strncmp(name, ".debug_", 7) != 0) {
             continue;
         }
@@ -143,7 +143,7 @@ static void build_index(Object *object) {
         return;
     }
     hide_other_sections(object->debug, find_tables(object, data->d_buf, data->d_size) < 5);
-    index->dwarf = dwarf_begin_elf(object->debug, DWARF_C_READ, NULL);
+    index->dwarf = dwarf_begin_elf(object->debug, DWARF_C_READ, nullptr);
     if (index->sequence_count) {
         qsort(index->sequences, index->sequence_count, sizeof(Sequence), compare_sequences);
     }
@@ -151,7 +151,7 @@ static void build_index(Object *object) {
 
 static void decode_table(Dwarf *dwarf, Table *table) {
     Dwarf_Off next;
-    Dwarf_CU *unit = NULL;
+    Dwarf_CU *unit = nullptr;
     Dwarf_Files *files;
     const char *const *folders;
     size_t count;
@@ -195,13 +195,13 @@ static SourceLine search_table(const Table *table, Address address) {
             high = middle;
         }
     }
-    Dwarf_Line *row = low && low < table->count ? dwarf_onesrcline(table->lines, low - 1) : NULL;
+    Dwarf_Line *row = low && low < table->count ? dwarf_onesrcline(table->lines, low - 1) : nullptr;
     bool ended = true;
     int line = 0;
     if (!row || dwarf_lineendsequence(row, &ended) != 0 || ended || dwarf_lineno(row, &line) != 0) {
         return (SourceLine){.end = address + 1};
     }
-    return (SourceLine){whole_path(table, dwarf_linesrc(row, NULL, NULL)), line,
+    return (SourceLine){whole_path(table, dwarf_linesrc(row, nullptr, nullptr)), line,
                         row_address(table, low)};
 }
 

@@ -4,7 +4,7 @@
 #include "tracer/native/objects.h"
 
 typedef struct {
-    const char *file; // NULL if unknown. It is never freed.
+    const char *file; // nullptr if unknown. It is never freed.
     uint32_t line;
     Address end; // The answer holds up to here.
 } SourceLine;

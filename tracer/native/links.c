@@ -14,7 +14,7 @@ enum {
     JUMP_TABLE = CALL_TABLE + TABLE_BYTES,
     PAD_TABLE = JUMP_TABLE + TABLE_BYTES,
 };
-_Static_assert(PAD_TABLE + 8 * RECORD_LIMIT <= LINKS_END, "the tables fit");
+static_assert(PAD_TABLE + 8 * RECORD_LIMIT <= LINKS_END, "the tables fit");
 
 typedef const uint8_t *Slot;
 

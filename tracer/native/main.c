@@ -68,7 +68,7 @@ static void find_program(Image *image) {
                 error ? strerror(error) : image->obstacle);
         _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
     }
-    program_executable = realpath(image->path, NULL);
+    program_executable = realpath(image->path, nullptr);
     program_executable = program_executable ? program_executable : image->path;
 }
 

@@ -61,7 +61,7 @@ bool memory_code_region(Address address, CodeRegion *region) {
 }
 
 bool memory_is_mapped(Address address) {
-    return mapping_at(address) != NULL;
+    return mapping_at(address) != nullptr;
 }
 
 static void insert(Mapping mapping) {
@@ -93,7 +93,7 @@ typedef void Change(Mapping *mapping, Request *request);
 
 static void visit(Range range, Change *change, Request *request) {
     Mapping *mapping;
-    last_region = (CodeRegion){0};
+    last_region = (CodeRegion){};
     while (range.start < range.end && (mapping = (Mapping *)ranges_overlapping(&mappings, range))) {
         Range found = mapping->range;
         change(mapping, request);
@@ -233,7 +233,7 @@ long memory_remap(Address address, size_t size, size_t new_size, int flags, Addr
                          .protection = old->protection,
                          .aliased = old->aliased,
                          .patched = true,
-                         .object = (Address)result == address ? old->object : NULL};
+                         .object = (Address)result == address ? old->object : nullptr};
         replace(moved);
         Range left = pages(address, size);
         left.start = (Address)result == address ? moved.range.end : left.start;

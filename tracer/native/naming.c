@@ -28,7 +28,7 @@ static const char *with_prefix(const char *prefix) {
 
 void naming_initialize(void) {
     char expanded[PATH_MAX] = "", folder[PATH_MAX] = "";
-    trace_output_expand(settings.out_file, SOME_PID, expanded, NULL);
+    trace_output_expand(settings.out_file, SOME_PID, expanded, nullptr);
     bool relative = *expanded != '/' && getcwd(folder, sizeof folder);
     char *path = format_text("%s%s%s", folder, relative ? "/" : "", expanded);
     char *end = allocate(2 * strlen(path) + 1);

@@ -18,10 +18,10 @@ static Index opened;
 // The result does not need the descriptor.
 static Elf *map_elf(int descriptor) {
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, nullptr);
     if (elf && (!elf64_getehdr(elf) || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
         elf_end(elf);
-        return NULL;
+        return nullptr;
     }
     return elf;
 }
@@ -51,7 +51,7 @@ static char *path_of(int descriptor) {
 Object *object_open(int descriptor, uint64_t offset, Address address) {
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-        return NULL;
+        return nullptr;
     }
     uint64_t version = status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
     uint64_t file = status.st_ino ^ status.st_dev << 40 ^ version * 0x9E3779B97F4A7C15U;
@@ -63,7 +63,7 @@ Object *object_open(int descriptor, uint64_t offset, Address address) {
     Address bias;
     if (!elf || !find_bias(elf, offset, address, &bias)) {
         elf_end(elf);
-        return NULL;
+        return nullptr;
     }
     object = allocate(sizeof *object);
     *object = (Object){.path = path_of(descriptor), .bias = bias, .elf = elf, .debug = elf};
@@ -73,7 +73,7 @@ Object *object_open(int descriptor, uint64_t offset, Address address) {
 
 const char *elf_section_name(Elf *elf, const Elf64_Shdr *header) {
     size_t names;
-    return elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
+    return elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : nullptr;
 }
 
 // ---- Separate debug files ----
@@ -151,10 +151,10 @@ static uint32_t rank_of(const char *name) {
 }
 
 static bool add_symbols(Object *object, Elf *elf, unsigned table_type) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         Elf_Data *data =
-            header && header->sh_type == table_type ? elf_getdata(section, NULL) : NULL;
+            header && header->sh_type == table_type ? elf_getdata(section, nullptr) : nullptr;
         if (!data || !data->d_buf) {
             continue;
         }
@@ -196,7 +196,7 @@ static void load_symbols(Object *object) {
 
 static void load_sections(Object *object) {
     size_t capacity = 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(object->elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (!header || !(header->sh_flags & SHF_EXECINSTR)) {
             continue;
@@ -237,8 +237,8 @@ const Symbol *object_symbol(Object *object, Address address) {
             high = middle;
         }
     }
-    const Symbol *symbol = object->last_symbol = low ? &object->symbols[low - 1] : NULL;
-    return symbol && address - symbol->start < symbol->size ? symbol : NULL;
+    const Symbol *symbol = object->last_symbol = low ? &object->symbols[low - 1] : nullptr;
+    return symbol && address - symbol->start < symbol->size ? symbol : nullptr;
 }
 
 const Section *object_section(Object *object, Address address) {
@@ -249,7 +249,7 @@ const Section *object_section(Object *object, Address address) {
             return section;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 char *symbol_display_name(const char *name) {

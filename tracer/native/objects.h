@@ -32,7 +32,7 @@ typedef struct Object {
     struct LineIndex *lines;
 } Object;
 
-// The object whose code at `offset` is mapped at `address`; NULL if the file is not ELF.
+// The object whose code at `offset` is mapped at `address`; nullptr if the file is not ELF.
 Object *object_open(int descriptor, uint64_t offset, Address address);
 // Reads the sections and symbols and finds the debug file, unless that has been done.
 void object_load(Object *object);
@@ -42,5 +42,5 @@ const Section *object_section(Object *object, Address address);
 // The name as users write it, to free.
 char *symbol_display_name(const char *name);
 
-// NULL for a section without a name.
+// nullptr for a section without a name.
 const char *elf_section_name(Elf *elf, const Elf64_Shdr *header);

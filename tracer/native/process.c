@@ -112,11 +112,11 @@ long process_exit(Thread *thread, int status, bool whole_process) {
 
 // The program's own list, if it can be read.
 static char **readable_list(Address address) {
-    static char *empty[] = {NULL};
+    static char *empty[] = {nullptr};
     Address item = address;
     for (Address next = address; item; next += sizeof item) {
         if (!program_read(&item, next, sizeof item)) {
-            return NULL;
+            return nullptr;
         }
     }
     return address ? (char **)address : empty;
@@ -167,7 +167,7 @@ static long exec_traced(Thread *thread, Launch next) {
                                   (uint64_t[5]){(Address)launch.engine, (Address)arguments});
     launch_restore_randomization(arguments);
     free(arguments);
-    thread->exec_arguments = NULL;
+    thread->exec_arguments = nullptr;
     return result;
 }
 
@@ -203,7 +203,7 @@ long process_exec(Thread *thread, ExecArguments exec) {
         }
         bool ends = !error && !thread->borrowed;
         if (ends) {
-            recording_before_exec(traced ? NULL : path);
+            recording_before_exec(traced ? nullptr : path);
         }
         result = traced ? exec_traced(thread, next) : exec_untraced(thread, &exec, path);
         signals_after_failed_exec(thread);

@@ -39,9 +39,9 @@ static const Answer answers[] = {
 static const Object *disguised_for;
 
 static bool starts_with_glibc(const Object *program) {
-    for (Elf_Scn *section = NULL; program && (section = elf_nextscn(program->elf, section));) {
+    for (Elf_Scn *section = nullptr; program && (section = elf_nextscn(program->elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_section_name(program->elf, header) : NULL;
+        const char *name = header ? elf_section_name(program->elf, header) : nullptr;
         if (name && strcmp(name, ".note.ABI-tag") == 0) {
             return true;
         }
@@ -50,7 +50,7 @@ static bool starts_with_glibc(const Object *program) {
 }
 
 void processor_disguise_for(const Object *first, bool is_static) {
-    if (__get_cpuid_max(0, NULL) >= LAST_LEAF && (!is_static || starts_with_glibc(first))) {
+    if (__get_cpuid_max(0, nullptr) >= LAST_LEAF && (!is_static || starts_with_glibc(first))) {
         disguised_for = first;
     }
 }
@@ -62,15 +62,15 @@ static const Answer *find_answer(uint32_t leaf, uint32_t subleaf) {
             return answer;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 void processor_identify(Thread *thread) {
     static const Register order[] = {RAX, RBX, RCX, RDX};
-    uint32_t leaf = thread->registers[RAX], subleaf = thread->registers[RCX], real[4] = {0};
+    uint32_t leaf = thread->registers[RAX], subleaf = thread->registers[RCX], real[4] = {};
     // Start-up asks before it sets the thread pointer.
     bool disguised = disguised_for && !thread->fs && place_at(thread->pc).object == disguised_for;
-    const Answer *answer = disguised ? find_answer(leaf, subleaf) : NULL;
+    const Answer *answer = disguised ? find_answer(leaf, subleaf) : nullptr;
     // In a virtual machine the instruction is slow, and the linker asks hundreds of times.
     if (!answer || answer->kept[1] || answer->kept[2]) {
         __cpuid_count(leaf, subleaf, real[0], real[1], real[2], real[3]);

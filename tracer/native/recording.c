@@ -40,19 +40,19 @@ static bool open_output(QuernError *error) {
         output = trace_output_open(&settings, getpid(), error);
         descriptor_hide_output(output);
     }
-    return output != NULL;
+    return output != nullptr;
 }
 
 static void abandon_output(void) {
     if (output) {
         trace_output_abandon(output);
     }
-    descriptor_hide_output(output = NULL);
+    descriptor_hide_output(output = nullptr);
 }
 
 static bool close_output(QuernError *error) {
     bool closed = !output || trace_output_close(output, error);
-    descriptor_hide_output(output = NULL);
+    descriptor_hide_output(output = nullptr);
     return closed;
 }
 
@@ -62,7 +62,7 @@ unsigned recording_parts(void) {
 
 static void start_watcher(void) {
     char path[PATH_MAX] = "";
-    trace_output_expand(settings.out_file, getpid(), path, NULL);
+    trace_output_expand(settings.out_file, getpid(), path, nullptr);
     watcher_start(command, path);
 }
 
@@ -115,7 +115,7 @@ static FlatProfile *profile_of(Account *account) {
 static void harvest_all(bool keeps) {
     labels_refresh();
     for (Account *account = accounts; account; account = account->next) {
-        harvest(account, keeps ? profile_of(account) : NULL);
+        harvest(account, keeps ? profile_of(account) : nullptr);
     }
 }
 
@@ -176,7 +176,7 @@ bool recording_dump(const char *trigger, const char *label, QuernError *error) {
 void recording_dump_at(const Thread *thread, const char *option, Function *function) {
     if (!thread->borrowed && recording_instrumented) {
         char *trigger = format_text("%s=%s", option, function_name(function));
-        recording_dump(trigger, NULL, NULL);
+        recording_dump(trigger, nullptr, nullptr);
         free(trigger);
     }
 }
@@ -201,7 +201,7 @@ void recording_set_instrumented(bool instrumented) {
 
 void recording_flush_code(void) {
     stop_and_harvest(true);
-    sole_bank = banks_are_several() ? NULL : sole_bank;
+    sole_bank = banks_are_several() ? nullptr : sole_bank;
     cache_empty();
 }
 

@@ -13,7 +13,7 @@ extern bool recording_instrumented;
 void recording_start(void);
 void recording_after_fork(void);
 
-// Writes a part. `label` and `error` may be NULL.
+// Writes a part. `label` and `error` may be nullptr.
 bool recording_dump(const char *trigger, const char *label, QuernError *error);
 // The same for an option that watches a function.
 void recording_dump_at(const Thread *thread, const char *option, Function *function);
@@ -26,9 +26,9 @@ unsigned recording_parts(void);
 // Writes the last part, and says so. False if anything could not be written.
 bool recording_finish(void);
 // The same when the program cannot go on; then ends the process with the message.
-__attribute__((format(printf, 1, 2), noreturn)) void recording_abort(const char *format, ...);
+[[gnu::format(printf, 1, 2), noreturn]] void recording_abort(const char *format, ...);
 
-// `untraced` is the new program, or NULL if the engine goes on with it.
+// `untraced` is the new program, or nullptr if the engine goes on with it.
 void recording_before_exec(const char *untraced);
 void recording_after_failed_exec(void);
 // The options for the engine after a traced exec, by this process or by a child of it.

@@ -8,8 +8,8 @@
 #include <valgrind/callgrind.h>
 
 static void dump(Address label_address) {
-    char *label = label_address ? program_string(label_address) : NULL;
-    recording_dump("Client Request", label, NULL);
+    char *label = label_address ? program_string(label_address) : nullptr;
+    recording_dump("Client Request", label, nullptr);
     free(label);
 }
 
@@ -17,7 +17,7 @@ static void name_code(const uint64_t *arguments) {
     char *name = program_string(arguments[2]);
     if (name) {
         label_add(arguments[0], arguments[1], name,
-                  arguments[3] ? program_string(arguments[3]) : NULL, arguments[4]);
+                  arguments[3] ? program_string(arguments[3]) : nullptr, arguments[4]);
     }
 }
 

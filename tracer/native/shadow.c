@@ -167,7 +167,7 @@ void shadow_make_room(Thread *thread) {
 
 // The frames of a watched function. Options act only on the outermost.
 static size_t nesting_of(const Thread *thread, const Call *call) {
-    // The index holds no NULL, so it holds one more.
+    // The index holds no nullptr, so it holds one more.
     size_t stored = (uintptr_t)index_get(&thread->depths, (uintptr_t)call->callee->function, 0);
     return stored ? stored - 1 : 0;
 }
@@ -241,7 +241,7 @@ static void call_here(Thread *thread, const Site *site, CallKind kind) {
 }
 
 void shadow_begin(Thread *thread) {
-    call_here(thread, NULL, CALL_ROOT);
+    call_here(thread, nullptr, CALL_ROOT);
 }
 
 // For a transfer whose instruction is not known: the start of the running function.
@@ -396,7 +396,7 @@ static bool is_foreign(const Thread *thread, Place place) {
            strncmp(symbol->name, running->symbol, length) != 0;
 }
 
-// `site` is NULL after a return, which Callgrind takes for a call when it ends none.
+// `site` is nullptr after a return, which Callgrind takes for a call when it ends none.
 static void land(Thread *thread, const Site *site) {
     if (finish_any_call(thread)) {
         return;
@@ -418,7 +418,7 @@ static void land(Thread *thread, const Site *site) {
     }
     if (!near && top_boundary(thread)->kind == CALL_STACK) {
         put_aside(thread);
-        site = NULL;
+        site = nullptr;
     }
     call_here(thread, site ? site : site_in_top_frame(thread), near ? CALL_TAIL : CALL_STACK);
 }
@@ -455,16 +455,16 @@ void shadow_return(Thread *thread) {
         // The handler has returned to the code that asks the kernel to go on.
         Boundary boundary = *top_boundary(thread);
         pop_to(thread, number);
-        call_here(thread, NULL, CALL_SIGNAL);
+        call_here(thread, nullptr, CALL_SIGNAL);
         top_boundary(thread)->interrupted = boundary.interrupted;
         top_boundary(thread)->resumes_at = boundary.resumes_at;
     } else {
-        land(thread, NULL);
+        land(thread, nullptr);
     }
 }
 
 void shadow_enter_signal(Thread *thread, Address interrupted, Address resumes_at) {
-    call_here(thread, NULL, CALL_SIGNAL);
+    call_here(thread, nullptr, CALL_SIGNAL);
     top_boundary(thread)->interrupted = interrupted;
     top_boundary(thread)->resumes_at = resumes_at;
 }

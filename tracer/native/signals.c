@@ -9,7 +9,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define BIT(number) ((SignalSet)1 << ((number)-1))
+#define BIT(number) ((SignalSet)1 << ((number) - 1))
 
 enum { TRAP_FLAG = 0x100, HAS_RESTORER = 0x04000000, POKE_VALUE = 0x51504B45 };
 
@@ -35,7 +35,7 @@ static void set_kernel_action(int number, SignalAction action) {
 }
 
 void signal_kill_process(int number) {
-    set_kernel_action(number, (SignalAction){0});
+    set_kernel_action(number, (SignalAction){});
     raw_syscall(SYS_tkill, raw_syscall(SYS_gettid, 0, 0, 0, 0), number, 0, 0);
     set_kernel_mask(~signal_bit(number));
     // The first process of a namespace survives its own signals.

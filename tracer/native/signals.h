@@ -32,4 +32,4 @@ bool signal_kills_by_default(int number);
 // Brings a running thread to the dispatcher. False if it no longer exists.
 bool signal_poke(const Thread *thread);
 // Ends the process by the signal's default action.
-__attribute__((noreturn)) void signal_kill_process(int number);
+[[noreturn]] void signal_kill_process(int number);

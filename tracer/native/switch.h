@@ -6,7 +6,7 @@
 // Translated code jumps here with BANK_EXIT set, the total in r11 and all else the program's.
 void switch_to_engine(void);
 // Calls dispatch() on a fresh engine stack, then runs the code that it returns.
-__attribute__((noreturn)) void switch_to_dispatcher(void);
+[[noreturn]] void switch_to_dispatcher(void);
 const uint8_t *dispatch(Thread *thread);
 extern const uint8_t resume_start[], resume_end[];
 
@@ -24,7 +24,7 @@ void thread_begin(Thread *thread);
 // Starts a thread of the engine's own, which ends when `run` returns.
 long clone_helper(uint64_t flags, void *stack, void (*run)(void), volatile int *id);
 // Marks the Thread as free for reuse, and ends it without touching its stack again.
-__attribute__((noreturn)) void exit_thread(Thread *thread, int status);
+[[noreturn]] void exit_thread(Thread *thread, int status);
 
 void return_from_signal(void);
 

@@ -217,7 +217,7 @@ static Thread *thread_blank(bool borrowed) {
         .next = threads,
     };
     threads = thread;
-    thread->account = borrowed ? NULL : open_account(thread);
+    thread->account = borrowed ? nullptr : open_account(thread);
     thread->bank = wanted_bank(thread);
     *thread->bank = (Bank){.thread = thread};
     shadow_create(thread);
@@ -274,7 +274,7 @@ void thread_retire(Thread *thread) {
     shadow_close_all(thread);
     index_clear(&thread->depths);
     if (thread->account) {
-        thread->account->thread = NULL;
+        thread->account->thread = nullptr;
     }
     Thread **link = &threads;
     while (*link != thread) {
@@ -314,7 +314,7 @@ void threads_await_borrowers(void) {
 
 void threads_after_fork(Thread *survivor) {
     threads = survivor;
-    survivor->next = NULL;
+    survivor->next = nullptr;
     survivor->id = survivor->process_id = raw_syscall(SYS_getpid, 0, 0, 0, 0);
     survivor->borrowed = false;
     survivor->pending = 0;

@@ -56,7 +56,7 @@ enum { SIGNAL_COUNT = 65, SIGNAL_STACK_BYTES = 64 << 10 };
 typedef struct Account {
     struct Account *next;
     Bank *bank;
-    Thread *thread;       // NULL once the thread has ended.
+    Thread *thread;       // nullptr once the thread has ended.
     unsigned number;      // From 1, in order of creation.
     FlatProfile *profile; // What has been read and not yet written.
 } Account;
@@ -110,7 +110,7 @@ struct Thread {
 };
 
 #define ASSERT_OFFSET(type, member, offset)                                                        \
-    _Static_assert(offsetof(type, member) == (offset), #member)
+    static_assert(offsetof(type, member) == (offset), #member)
 ASSERT_OFFSET(Bank, thread, BANK_THREAD);
 ASSERT_OFFSET(Bank, shadow, BANK_SHADOW);
 ASSERT_OFFSET(Bank, saved, BANK_SAVED);
@@ -121,7 +121,7 @@ ASSERT_OFFSET(Bank, exit, BANK_EXIT);
 ASSERT_OFFSET(Bank, countdown, BANK_COUNTDOWN);
 ASSERT_OFFSET(Bank, repeat, BANK_REPEAT);
 ASSERT_OFFSET(Bank, resume, BANK_RESUME);
-_Static_assert(sizeof(Bank) <= BANK_DEPTHS, "header");
+static_assert(sizeof(Bank) <= BANK_DEPTHS, "header");
 ASSERT_OFFSET(Thread, registers, THREAD_REGISTERS);
 ASSERT_OFFSET(Thread, flags, THREAD_FLAGS);
 ASSERT_OFFSET(Thread, fs, THREAD_FS);

@@ -265,7 +265,7 @@ static unsigned decode_plt_entry(const Translation *work, Address address, Instr
     static const uint8_t endbr64[] = {0xF3, 0x0F, 0x1E, 0xFA};
     const CodeRegion *region = &work->region;
     bool inside = region->kind == CODE_FIXED && address >= region->start && address < region->end;
-    const Section *section = inside ? object_section(region->object, address) : NULL;
+    const Section *section = inside ? object_section(region->object, address) : nullptr;
     if (!settings.skip_plt || !section || !section->is_plt) {
         return 0;
     }
@@ -291,7 +291,7 @@ static bool emit_direct_call(Translation *work, Address target, Address next) {
     const Site *site = last_site(work, next);
     // Generated code may get its name only just before it runs.
     bool known = work->region.object && target >= work->region.start && target < work->region.end;
-    const Call *call = known ? call_to(site, CALL_ORDINARY, target, work->depths) : NULL;
+    const Call *call = known ? call_to(site, CALL_ORDINARY, target, work->depths) : nullptr;
     if (call && !call_rules(call)) {
         return emit_call_and_pad(call);
     }
@@ -342,7 +342,7 @@ static Address emit_transfer(Translation *work, const Instruction *last, const I
         return next;
     case FLOW_TRANSACTION:      // It aborts at once, as the processor always may.
         EMIT(0xB8, 0, 0, 0, 0); // mov eax, 0
-        __attribute__((fallthrough));
+        [[fallthrough]];
     case FLOW_JUMP:
         count_before(work, target);
         emit_direct_jump(work, ALWAYS, target);
@@ -483,7 +483,7 @@ static void decode_block(Translation *work, Address address) {
 }
 
 static Original *keep_original(const Translation *work, const Block *block) {
-    Original *original = cache_keep(NULL, sizeof *original + block->size);
+    Original *original = cache_keep(nullptr, sizeof *original + block->size);
     original->kind = work->region.kind;
     original->stale = exit_stub((Exit){.kind = EXIT_CONTINUE, .target = block->place.address});
     for (unsigned index = 0; index < work->count; index++) {
@@ -499,13 +499,13 @@ static Original *keep_original(const Translation *work, const Block *block) {
 static void begin_block(Translation *work, const Instruction *last, unsigned folded) {
     Address address = work->instructions[0].address;
     Flow flow = last->shape->flow;
-    uint8_t *lengths = cache_keep(NULL, work->count);
+    uint8_t *lengths = cache_keep(nullptr, work->count);
     for (unsigned index = 0; index < work->count; index++) {
         lengths[index] = work->instructions[index].shape->length;
     }
     Object *object = work->region.object;
     Block block = {
-        .place = {address, object, object ? NULL : label_at(address)},
+        .place = {address, object, object ? nullptr : label_at(address)},
         .context = work->context,
         .lengths = lengths,
         .target = branch_target(last),
@@ -606,7 +606,7 @@ const uint8_t *translation_of(Address address, Context *context, const uint8_t *
         return block->code;
     }
     if (!memory_code_region(address, &region)) {
-        return NULL;
+        return nullptr;
     }
     if (!block || !block_revive(block, &region)) {
         Block *fresh = translate_run(address, context, depths, &region);

@@ -3,7 +3,7 @@
 
 #include "tracer/native/cache.h"
 
-// The code to run for an address, translated if need be; NULL if the address is not executable.
+// The code to run for an address, translated if need be; nullptr if the address is not executable.
 // `depths` is the thread's bank: calls are laid out for its present levels of recursion.
 const uint8_t *translation_of(Address address, Context *context, const uint8_t *depths);
 // Emits code that goes on at the address: its translation, or a jump to that.

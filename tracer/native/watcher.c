@@ -85,7 +85,7 @@ static bool has_toggle_rules(void) {
 static bool obey(const LiveRequest *request, QuernError *error) {
     switch (request->action) {
     case LIVE_DUMP:
-        return recording_dump("quern control", *request->label ? request->label : NULL, error);
+        return recording_dump("quern control", *request->label ? request->label : nullptr, error);
     case LIVE_ZERO:
         recording_zero();
         return true;
@@ -100,7 +100,7 @@ static bool obey(const LiveRequest *request, QuernError *error) {
 }
 
 static uint64_t raw_clock(void) {
-    struct timespec now = {0};
+    struct timespec now = {};
     raw_syscall(SYS_clock_gettime, CLOCK_MONOTONIC, (long)&now, 0, 0);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
@@ -123,7 +123,7 @@ static void watch(void) {
         uint64_t rest = (raw_clock() - start) * PUBLISH_SHARE;
         due = start + (rest > PUBLISH_NS ? rest : PUBLISH_NS);
         if (asked) {
-            live_answer(&publisher, obeyed ? NULL : &error);
+            live_answer(&publisher, obeyed ? nullptr : &error);
         }
         engine_unlock();
     }
@@ -159,7 +159,7 @@ void watcher_after_fork(void) {
     descriptor_forget(&publisher.descriptor);
     live_publisher_close(&publisher);
     wipe(published, block_count * sizeof *published);
-    status = (LiveStatus){0};
+    status = (LiveStatus){};
     thread_id = pauses = 0;
 }
 

@@ -15,7 +15,7 @@ enum { MAX_FRAMES = 24 }; // The innermost are kept.
 struct NativeStack {
     TracerLink link;
     const NativeStack *inner;
-    CodeObject *object; // NULL in generated code.
+    CodeObject *object; // nullptr in generated code.
     uintptr_t address;
 };
 
@@ -57,7 +57,7 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *dat
 }
 
 static const NativeStack *unwind(int frames) {
-    Unwinding unwinding = {NULL, frames};
+    Unwinding unwinding = {nullptr, frames};
     _Unwind_Backtrace(take_frame, &unwinding);
     return unwinding.stack;
 }

@@ -19,7 +19,7 @@ typedef struct KnownSymbol {
 struct CodeObject {
     const char *loaded_as; // Empty for the program itself.
     Dwfl *session;
-    Dwfl_Module *module; // NULL if the file cannot be read.
+    Dwfl_Module *module; // nullptr if the file cannot be read.
     char *path;
     bool has_lines;
     KnownSymbol *symbols;
@@ -32,7 +32,7 @@ static CodeObject *objects;
 CodeObject *code_object_at(uintptr_t *address) {
     struct dl_find_object found;
     if (_dl_find_object((void *)*address, &found) != 0) {
-        return NULL;
+        return nullptr;
     }
     *address -= found.dlfo_link_map->l_addr;
     CodeObject *object = objects;
@@ -52,14 +52,15 @@ static void open_object(CodeObject *object) {
     // The standard search for debug files would also ask servers.
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
     const char *path = *object->loaded_as ? object->loaded_as : "/proc/self/exe";
-    object->path = realpath(path, NULL);
+    object->path = realpath(path, nullptr);
     object->session = dwfl_begin(&callbacks);
     object->module = dwfl_report_elf(object->session, path, path, -1, 0, true);
-    dwfl_report_end(object->session, NULL, NULL);
+    dwfl_report_end(object->session, nullptr, nullptr);
     // A separate debug file gives only names: unpacking its lines takes longer than many runs.
-    const char *debug_file = NULL;
+    const char *debug_file = nullptr;
     if (dwfl_module_getsymtab(object->module) > 0) {
-        dwfl_module_info(object->module, NULL, NULL, NULL, NULL, NULL, NULL, &debug_file);
+        dwfl_module_info(object->module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr,
+                         &debug_file);
         object->has_lines = !debug_file;
     }
 }
@@ -87,7 +88,7 @@ static QuernFunction *describe(QuernTracer *tracer, const CodeObject *object, co
     Dwarf_Addr bias;
     Dwarf_Attribute folder;
     Dwarf_Die *unit =
-        symbol && object->has_lines ? dwfl_module_addrdie(object->module, address, &bias) : NULL;
+        symbol && object->has_lines ? dwfl_module_addrdie(object->module, address, &bias) : nullptr;
     if (unit) {
         whole_path(file, dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &folder)),
                    dwarf_diename(unit));
@@ -108,8 +109,8 @@ static QuernFunction *function_at(QuernTracer *tracer, CodeObject *object, uintp
     GElf_Off offset;
     GElf_Sym symbol;
     const char *name =
-        dwfl_module_addrinfo(object->module, address, &offset, &symbol, NULL, NULL, NULL);
-    name = name && offset < symbol.st_size ? name : NULL;
+        dwfl_module_addrinfo(object->module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+    name = name && offset < symbol.st_size ? name : nullptr;
     KnownSymbol known = {name ? address - offset : address, name ? symbol.st_size : 1,
                          describe(tracer, object, name, address), object->symbols};
     object->symbols = tracer_arena_copy(&arena, &known, sizeof known);
@@ -122,9 +123,10 @@ CodePlace code_place(QuernTracer *tracer, CodeObject *object, uintptr_t address)
     }
     CodePlace place = {function_at(tracer, object, address), 0};
     const char *own_file = traced(place.function)->info.file;
-    Dwfl_Line *row = *own_file ? dwfl_module_getsrc(object->module, address) : NULL;
+    Dwfl_Line *row = *own_file ? dwfl_module_getsrc(object->module, address) : nullptr;
     int line;
-    const char *file = row ? dwfl_lineinfo(row, NULL, &line, NULL, NULL, NULL) : NULL;
+    const char *file =
+        row ? dwfl_lineinfo(row, nullptr, &line, nullptr, nullptr, nullptr) : nullptr;
     if (file && strcmp(basename(file), basename(own_file)) == 0) {
         place.line = line;
     }

@@ -6,7 +6,7 @@
 // A program or library. It outlives dlclose().
 typedef struct CodeObject CodeObject;
 
-// NULL for generated code. Otherwise turns the address into the object's own. Safe in a signal
+// nullptr for generated code. Otherwise turns the address into the object's own. Safe in a signal
 // handler.
 CodeObject *code_object_at(uintptr_t *address);
 

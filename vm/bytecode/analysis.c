@@ -110,7 +110,7 @@ static bool propagate(Analysis *analysis, const Prototype *prototype) {
     for (size_t index = prototype->code_size; index--;) {
         const Instruction *instruction = &prototype->code[index];
         const OpcodeInfo *info = &opcode_info[instruction->opcode];
-        uint64_t registers[MAX_WORDS] = {0}, *kept = analysis->kept + index * words;
+        uint64_t registers[MAX_WORDS] = {}, *kept = analysis->kept + index * words;
         for (size_t word = 0; word < words; word++) {
             registers[word] =
                 (info->effects & ENDS ? 0 : kept[words + word]) |

@@ -28,7 +28,7 @@ struct Instruction {
         uint64_t heat;      // Loops: iterations so far. As a number, any `resume` is hot too.
     };
 };
-_Static_assert(sizeof(Instruction) == 16, "compiled code scales instruction indexes by 16");
+static_assert(sizeof(Instruction) == 16, "compiled code scales instruction indexes by 16");
 
 typedef enum {
     ROLE_NONE,

@@ -7,7 +7,7 @@
 enum { MAX_REGISTERS = 255 };
 
 typedef struct {
-    String *name;     // NULL if stripped.
+    String *name;     // nullptr if stripped.
     bool in_register; // The cell is in the enclosing function's register, not among its upvalues.
     uint8_t index;
     bool immutable; // No statement anywhere assigns the variable after its declaration.
@@ -54,9 +54,9 @@ struct Prototype {
     Prototype **children;
     UpvalueInfo *upvalues;
     LocalInfo *locals; // In order of declaration.
-    int32_t *lines;    // One for each instruction; NULL if stripped.
-    String *source;    // NULL if stripped.
-    String *name;      // As declared ("fib", "Tree:insert") or assigned; NULL if anonymous.
+    int32_t *lines;    // One for each instruction; nullptr if stripped.
+    String *source;    // nullptr if stripped.
+    String *name;      // As declared ("fib", "Tree:insert") or assigned; nullptr if anonymous.
     int32_t first_line;
     int32_t last_line;
 };

@@ -14,7 +14,7 @@
 LUA_API int lua_closethread(lua_State *thread, lua_State *from);
 
 // What an acceptable index with no value leads to. It is nil, and never written.
-extern __attribute__((visibility("hidden"))) const Value api_absent;
+[[gnu::visibility("hidden")]] extern const Value api_absent;
 
 Value *api_pseudo_slot(Thread *thread, int index);
 
@@ -50,7 +50,7 @@ static inline bool coerce_to_number(Value value, Value *number) {
            number_from_text(value.as.string->bytes, value.as.string->length, number);
 }
 
-// Collects. Converts a number in its slot; NULL for all else that is no string.
+// Collects. Converts a number in its slot; nullptr for all else that is no string.
 String *api_string(Thread *thread, int index);
 
 // Writes a code point of up to 31 bits, and returns the number of bytes.

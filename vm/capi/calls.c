@@ -16,7 +16,8 @@ int lua_pcallk(lua_State *thread, int argument_count, int wanted, int handler, l
                lua_KFunction continuation) {
     thread_touch(thread);
     return call_protected(thread, argument_count, wanted,
-                          handler != 0 ? api_slot(thread, handler) : NULL, context, continuation);
+                          handler != 0 ? api_slot(thread, handler) : nullptr, context,
+                          continuation);
 }
 
 int lua_error(lua_State *thread) {
@@ -59,7 +60,7 @@ int lua_closethread(lua_State *thread, lua_State *from) {
 }
 
 int lua_resetthread(lua_State *thread) {
-    return lua_closethread(thread, NULL);
+    return lua_closethread(thread, nullptr);
 }
 
 // ---- Chunks ----
@@ -84,7 +85,7 @@ static void drain_reader(Thread *thread, void *data) {
         if (size >= pieces->capacity - pieces->size) {
             size_t capacity = pieces->capacity + pieces->size + size + 1;
             char *bytes =
-                gc_may_take(thread->vm, capacity) ? realloc(pieces->bytes, capacity) : NULL;
+                gc_may_take(thread->vm, capacity) ? realloc(pieces->bytes, capacity) : nullptr;
             if (!bytes) {
                 raise_memory_error(thread);
             }
@@ -117,7 +118,7 @@ int luaL_loadbufferx(lua_State *thread, const char *bytes, size_t size, const ch
 }
 
 int luaL_loadstring(lua_State *thread, const char *text) {
-    return luaL_loadbufferx(thread, text, strlen(text), text, NULL);
+    return luaL_loadbufferx(thread, text, strlen(text), text, nullptr);
 }
 
 int lua_dump(lua_State *thread, lua_Writer writer, void *data, int strip) {

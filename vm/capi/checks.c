@@ -79,7 +79,7 @@ lua_Integer luaL_checkinteger(lua_State *thread, int position) {
 
 const char *luaL_checklstring(lua_State *thread, int position, size_t *length) {
     const char *bytes = lua_tolstring(thread, position, length);
-    luaL_argexpected(thread, bytes != NULL, position, "string");
+    luaL_argexpected(thread, bytes != nullptr, position, "string");
     return bytes;
 }
 
@@ -116,18 +116,18 @@ int luaL_checkoption(lua_State *thread, int position, const char *fallback,
 void *luaL_testudata(lua_State *thread, int position, const char *type) {
     position = lua_absindex(thread, position);
     if (!lua_isuserdata(thread, position)) {
-        return NULL;
+        return nullptr;
     }
     luaL_getmetatable(thread, type);
     Value expected = api_pop(thread);
     bool matches = expected.tag == TAG_TABLE &&
                    metatable_of(thread->vm, api_value(thread, position)) == expected.as.table;
-    return matches ? lua_touserdata(thread, position) : NULL;
+    return matches ? lua_touserdata(thread, position) : nullptr;
 }
 
 void *luaL_checkudata(lua_State *thread, int position, const char *type) {
     void *bytes = luaL_testudata(thread, position, type);
-    luaL_argexpected(thread, bytes != NULL, position, type);
+    luaL_argexpected(thread, bytes != nullptr, position, type);
     return bytes;
 }
 
@@ -164,7 +164,7 @@ int luaL_fileresult(lua_State *thread, int succeeded, const char *path) {
 
 int luaL_execresult(lua_State *thread, int status) {
     if (status == -1) {
-        return luaL_fileresult(thread, false, NULL);
+        return luaL_fileresult(thread, false, nullptr);
     }
     if (status == 0) {
         lua_pushboolean(thread, true);

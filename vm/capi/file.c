@@ -35,8 +35,7 @@ static size_t read_first_block(Source *source) {
     return count;
 }
 
-static const char *read_block(lua_State *thread, void *data, size_t *size) {
-    (void)thread;
+static const char *read_block(lua_State *, void *data, size_t *size) {
     Source *source = data;
     *size = source->started ? 0 : read_first_block(source);
     source->started = true;

@@ -180,7 +180,7 @@ String *api_string(Thread *thread, int index) {
         return value.as.string;
     }
     if (!is_number(value)) {
-        return NULL;
+        return nullptr;
     }
     char text[NUMBER_TEXT_SIZE];
     String *string = string_new(thread, text, number_to_text(value, text));
@@ -193,7 +193,7 @@ const char *lua_tolstring(lua_State *thread, int index, size_t *length) {
     if (length) {
         *length = string ? string->length : 0;
     }
-    return string ? string->bytes : NULL;
+    return string ? string->bytes : nullptr;
 }
 
 lua_Unsigned lua_rawlen(lua_State *thread, int index) {
@@ -212,7 +212,7 @@ lua_Unsigned lua_rawlen(lua_State *thread, int index) {
 
 lua_CFunction lua_tocfunction(lua_State *thread, int index) {
     Value value = api_value(thread, index);
-    return value.tag == TAG_NATIVE ? value.as.native->function : NULL;
+    return value.tag == TAG_NATIVE ? value.as.native->function : nullptr;
 }
 
 void *lua_touserdata(lua_State *thread, int index) {
@@ -220,12 +220,12 @@ void *lua_touserdata(lua_State *thread, int index) {
     if (value.tag == TAG_USERDATA) {
         return userdata_bytes(value.as.userdata);
     }
-    return value.tag == TAG_POINTER ? value.as.pointer : NULL;
+    return value.tag == TAG_POINTER ? value.as.pointer : nullptr;
 }
 
 lua_State *lua_tothread(lua_State *thread, int index) {
     Value value = api_value(thread, index);
-    return value.tag == TAG_THREAD ? value.as.thread : NULL;
+    return value.tag == TAG_THREAD ? value.as.thread : nullptr;
 }
 
 const void *lua_topointer(lua_State *thread, int index) {
@@ -238,7 +238,7 @@ const void *lua_topointer(lua_State *thread, int index) {
     case TAG_THREAD:
         return value.as.pointer;
     default:
-        return is_object(value) ? api_identity(thread->vm, value.as.object) : NULL;
+        return is_object(value) ? api_identity(thread->vm, value.as.object) : nullptr;
     }
 }
 
@@ -316,7 +316,7 @@ const char *lua_pushlstring(lua_State *thread, const char *bytes, size_t length)
 const char *lua_pushstring(lua_State *thread, const char *text) {
     if (!text) {
         lua_pushnil(thread);
-        return NULL;
+        return nullptr;
     }
     return lua_pushlstring(thread, text, strlen(text));
 }

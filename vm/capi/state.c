@@ -6,18 +6,16 @@
 const char lua_ident[] = "$LuaVersion: " LUA_VERSION " (Quern " QUERN_VERSION ") $";
 
 // For modules that borrow the allocator. The heap has its own memory.
-static void *allocate_plainly(void *data, void *block, size_t old_size, size_t new_size) {
-    (void)data;
-    (void)old_size;
+static void *allocate_plainly(void *, void *block, size_t, size_t new_size) {
     if (new_size == 0) {
         free(block);
-        return NULL;
+        return nullptr;
     }
     return realloc(block, new_size);
 }
 
 lua_State *lua_newstate(lua_Alloc allocator, void *data) {
-    lua_State *thread = quern_vm_new(&(QuernVmOptions){0});
+    lua_State *thread = quern_vm_new(&(QuernVmOptions){});
     if (thread) {
         lua_setallocf(thread, allocator, data);
     }
@@ -47,14 +45,11 @@ lua_CFunction lua_atpanic(lua_State *thread, lua_CFunction panic) {
     return previous;
 }
 
-lua_Number lua_version(lua_State *thread) {
-    (void)thread;
+lua_Number lua_version(lua_State *) {
     return LUA_VERSION_NUM;
 }
 
-int lua_setcstacklimit(lua_State *thread, unsigned limit) {
-    (void)thread;
-    (void)limit;
+int lua_setcstacklimit(lua_State *, unsigned) {
     return MAX_C_DEPTH;
 }
 
@@ -103,7 +98,7 @@ lua_State *quern_vm_new_standard(const QuernVmOptions *options) {
 }
 
 lua_State *luaL_newstate(void) {
-    return quern_vm_new_standard(&(QuernVmOptions){0});
+    return quern_vm_new_standard(&(QuernVmOptions){});
 }
 
 // ---- The collector ----

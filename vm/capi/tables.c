@@ -122,12 +122,13 @@ int lua_getmetatable(lua_State *thread, int index) {
     if (metatable) {
         api_push(thread, table_value(metatable));
     }
-    return metatable != NULL;
+    return metatable != nullptr;
 }
 
 int lua_setmetatable(lua_State *thread, int index) {
     Value metatable = value_load(thread->top - 1);
-    metatable_set(thread, api_value(thread, index), is_nil(metatable) ? NULL : metatable.as.table);
+    metatable_set(thread, api_value(thread, index),
+                  is_nil(metatable) ? nullptr : metatable.as.table);
     thread->top--;
     return 1;
 }

@@ -14,7 +14,7 @@ static const String *key_of(Vm *vm, const Table *table, Value wanted) {
             return pair[0].as.string;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 bool api_push_library_name(lua_State *thread, int index) {
@@ -37,7 +37,7 @@ bool api_push_library_name(lua_State *thread, int index) {
             return true;
         }
         const String *key =
-            pair[1].tag == TAG_TABLE ? key_of(vm, pair[1].as.table, function) : NULL;
+            pair[1].tag == TAG_TABLE ? key_of(vm, pair[1].as.table, function) : nullptr;
         if (key) {
             bool is_global = strcmp(module, LUA_GNAME) == 0;
             lua_pushfstring(thread, "%s%s%s", is_global ? "" : module, is_global ? "" : ".",

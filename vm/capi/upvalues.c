@@ -3,16 +3,16 @@
 
 #include "vm/runtime/function.h"
 
-// NULL if the function has no such upvalue. `index` counts from 0.
+// nullptr if the function has no such upvalue. `index` counts from 0.
 static const char *upvalue_name(Value function, int index) {
     if (index < 0) {
-        return NULL;
+        return nullptr;
     }
     if (function.tag == TAG_NATIVE) {
-        return index < function.as.native->upvalue_count ? "" : NULL;
+        return index < function.as.native->upvalue_count ? "" : nullptr;
     }
     if (function.tag != TAG_CLOSURE || index >= function.as.closure->upvalue_count) {
-        return NULL;
+        return nullptr;
     }
     const String *name = function.as.closure->prototype->upvalues[index].name;
     return name ? name->bytes : "(no name)";
@@ -33,7 +33,7 @@ const char *lua_setupvalue(lua_State *thread, int index, int position) {
     Value function = api_value(thread, index);
     const char *name = upvalue_name(function, position - 1);
     if (!name) {
-        return NULL;
+        return nullptr;
     }
     Value value = api_pop(thread);
     if (function.tag == TAG_NATIVE) {
@@ -48,7 +48,7 @@ const char *lua_setupvalue(lua_State *thread, int index, int position) {
 void *lua_upvalueid(lua_State *thread, int index, int position) {
     Value function = api_value(thread, index);
     if (!upvalue_name(function, position - 1)) {
-        return NULL;
+        return nullptr;
     }
     if (function.tag == TAG_NATIVE) {
         return &function.as.native->upvalues[position - 1];

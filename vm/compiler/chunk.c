@@ -44,13 +44,12 @@ static void push_closure(Thread *thread, void *prototype) {
 }
 
 // A loop of loads that all fail would otherwise never come to collect what they leave behind.
-static void collect_if_due(Thread *thread, void *data) {
-    (void)data;
-    gc_make_room(thread, 0, NULL, 0);
+static void collect_if_due(Thread *thread, void *) {
+    gc_make_room(thread, 0, nullptr, 0);
 }
 
 int chunk_load(Thread *thread, const char *bytes, size_t size, const char *name, const char *mode) {
-    Load load = {{.thread = thread}, bytes, size, name ? name : "?", mode, NULL};
+    Load load = {{.thread = thread}, bytes, size, name ? name : "?", mode, nullptr};
     gc_pause(thread->vm);
     int status = run_protected(thread, build_prototype, &load);
     gc_unpause(thread->vm);
@@ -58,7 +57,7 @@ int chunk_load(Thread *thread, const char *bytes, size_t size, const char *name,
     if (status == LUA_OK) {
         return run_protected(thread, push_closure, load.prototype);
     }
-    if (run_protected(thread, collect_if_due, NULL) != LUA_OK) {
+    if (run_protected(thread, collect_if_due, nullptr) != LUA_OK) {
         thread->top--;
     }
     return status;

@@ -57,7 +57,7 @@ void scratch_grow(Compilation *compilation, Scratch *scratch, size_t size) {
 }
 
 void *prototype_array_new(Thread *thread, size_t count, size_t item_size) {
-    return count ? checked(thread, calloc(count, item_size)) : NULL;
+    return count ? checked(thread, calloc(count, item_size)) : nullptr;
 }
 
 void compilation_release(Compilation *compilation) {
@@ -78,7 +78,7 @@ void compilation_release(Compilation *compilation) {
 static char *format_list(Compilation *compilation, const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    int length = vsnprintf(nullptr, 0, format, again);
     va_end(again);
     if (length < 0) {
         raise_memory_error(compilation->thread);

@@ -48,11 +48,11 @@ typedef struct {
 void compilation_release(Compilation *compilation);
 
 // Raises a syntax error that starts with the chunk's name and the line.
-__attribute__((format(printf, 3, 4))) _Noreturn void
-compilation_fail(Compilation *compilation, int line, const char *format, ...);
+[[gnu::format(printf, 3, 4), noreturn]] void compilation_fail(Compilation *compilation, int line,
+                                                              const char *format, ...);
 // The result lasts as long as the compilation.
-__attribute__((format(printf, 2, 3))) char *compilation_format(Compilation *compilation,
-                                                               const char *format, ...);
+[[gnu::format(printf, 2, 3)]] char *compilation_format(Compilation *compilation, const char *format,
+                                                       ...);
 
 Symbol *compilation_symbol(Compilation *compilation, const char *bytes, size_t length);
 static inline Symbol *compilation_symbol_for(Compilation *compilation, const char *text) {
@@ -73,7 +73,7 @@ static inline void *arena_take(Compilation *compilation, size_t size) {
 }
 #define ARENA_NEW(compilation, Type, ...)                                                          \
     ({                                                                                             \
-        __auto_type made_ = (Type *)arena_take(compilation, sizeof(Type));                         \
+        auto made_ = (Type *)arena_take(compilation, sizeof(Type));                                \
         *made_ = (Type){__VA_ARGS__};                                                              \
         made_;                                                                                     \
     })
@@ -88,5 +88,5 @@ static inline void *scratch_reserve(Compilation *compilation, ScratchKind kind, 
     return scratch->items;
 }
 
-// A cleared array from malloc, for a prototype to own; NULL if `count` is 0.
+// A cleared array from malloc, for a prototype to own; nullptr if `count` is 0.
 void *prototype_array_new(Thread *thread, size_t count, size_t item_size);

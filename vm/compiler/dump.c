@@ -38,7 +38,7 @@ static int64_t unzigzag(uint64_t number) {
 // The body is written twice, first only to measure it: a writer may raise, so nothing is allocated.
 typedef struct {
     Thread *thread;
-    lua_Writer writer; // NULL while measuring.
+    lua_Writer writer; // nullptr while measuring.
     void *data;
     bool strip;
     int status;
@@ -91,7 +91,7 @@ static void put_string(Writer *writer, const String *string) {
 }
 
 static void put_name(Writer *writer, const String *name) {
-    put_string(writer, writer->strip ? NULL : name);
+    put_string(writer, writer->strip ? nullptr : name);
 }
 
 // Inline caches are left out.
@@ -184,7 +184,7 @@ typedef struct {
     String *source;
 } Reader;
 
-static _Noreturn void refuse(const Reader *reader, const char *complaint) {
+[[noreturn]] static void refuse(const Reader *reader, const char *complaint) {
     const char *name = reader->compilation->source->bytes;
     if (*name == '@' || *name == '=') {
         name++;
@@ -233,7 +233,7 @@ static uint32_t get_count(Reader *reader) {
 
 static String *get_string(Reader *reader) {
     size_t size = get_number(reader);
-    return size ? string_new(reader->thread, get_bytes(reader, size - 1), size - 1) : NULL;
+    return size ? string_new(reader->thread, get_bytes(reader, size - 1), size - 1) : nullptr;
 }
 
 static void get_instruction(Reader *reader, const Prototype *prototype, Instruction *instruction) {
@@ -320,7 +320,7 @@ static Prototype *get_prototype(Reader *reader, int depth) {
 }
 
 Prototype *undump_chunk(Compilation *compilation, const char *bytes, size_t size) {
-    Reader reader = {compilation, compilation->thread, bytes, size, NULL};
+    Reader reader = {compilation, compilation->thread, bytes, size, nullptr};
     for (int part = 0; part < HEADER_PARTS; part++) {
         const char *found = get_bytes(&reader, header[part].size);
         if (memcmp(found, header[part].bytes, header[part].size) != 0) {

@@ -66,12 +66,12 @@ static void generate_local(Generator *generator, const Statement *statement) {
     Expression **link = &values;
     for (const Variable *variable = statement->variables; variable; variable = variable->next) {
         if (variable->constant) {
-            *link = NULL;
+            *link = nullptr;
         } else {
             count++;
             if (*link) {
                 // What comes before a constant is not last in its list.
-                (*link)->parenthesized |= (*link)->next != NULL;
+                (*link)->parenthesized |= (*link)->next != nullptr;
                 link = &(*link)->next;
             }
         }

@@ -12,7 +12,7 @@ void generator_open(Generator *generator, Compilation *compilation, int line) {
 
 // ---- Instructions ----
 
-static NEVER_INLINE void grow_code(Generator *generator) {
+NEVER_INLINE static void grow_code(Generator *generator) {
     Compilation *compilation = generator->compilation;
     if (generator->code_size >= MAX_CODE_SIZE) {
         compilation_fail(compilation, generator->line, "function has too many instructions");
@@ -39,7 +39,7 @@ Instruction *emit(Generator *generator, int line, Opcode opcode, int a, int b, i
 // The last instruction, if every path to the next one passes it.
 static Instruction *sole_predecessor(const Generator *generator) {
     return generator->last_target == generator->code_size
-               ? NULL
+               ? nullptr
                : &generator->code[generator->code_size - 1];
 }
 
@@ -112,7 +112,7 @@ void emit_backward(Generator *generator, int line, Opcode opcode, int a, int b, 
 
 // ---- Registers and variables ----
 
-static _Noreturn void fail_registers(Generator *generator) {
+[[noreturn]] static void fail_registers(Generator *generator) {
     compilation_fail(generator->compilation, generator->line,
                      "function or expression needs too many registers");
 }
@@ -186,13 +186,14 @@ static void thread_jumps_and_fill_lines(Generator *generator) {
 static void *copy_scratch(Compilation *compilation, ScratchKind kind, size_t count, size_t size) {
     Scratch *scratch = &compilation->scratch[kind];
     // A huge array is handed over, so that it is never in memory twice.
-    void *trimmed = count * size > HUGE_ARRAY_BYTES ? realloc(scratch->items, count * size) : NULL;
+    void *trimmed =
+        count * size > HUGE_ARRAY_BYTES ? realloc(scratch->items, count * size) : nullptr;
     if (trimmed) {
-        *scratch = (Scratch){NULL, 0};
+        *scratch = (Scratch){nullptr, 0};
         return trimmed;
     }
     void *copy = prototype_array_new(compilation->thread, count, size);
-    return copy ? memcpy(copy, scratch->items, count * size) : NULL;
+    return copy ? memcpy(copy, scratch->items, count * size) : nullptr;
 }
 
 static UpvalueInfo describe_upvalue(const Function *function, const Variable *variable) {

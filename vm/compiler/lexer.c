@@ -42,13 +42,13 @@ const char *lexer_spelling(Lexer *lexer, int kind) {
     return kind < TOKEN_EOF ? compilation_format(lexer->compilation, "'%s'", spelling) : spelling;
 }
 
-static _Noreturn void fail_near(Lexer *lexer, const char *message, const char *start,
-                                const char *end) {
+[[noreturn]] static void fail_near(Lexer *lexer, const char *message, const char *start,
+                                   const char *end) {
     int length = end - start > INT_MAX / 2 ? INT_MAX / 2 : (int)(end - start);
     compilation_fail(lexer->compilation, lexer->line, "%s near '%.*s'", message, length, start);
 }
 
-static _Noreturn void fail_at_end(Lexer *lexer, const char *message) {
+[[noreturn]] static void fail_at_end(Lexer *lexer, const char *message) {
     compilation_fail(lexer->compilation, lexer->line, "%s near <eof>", message);
 }
 
@@ -134,7 +134,7 @@ typedef struct {
 } Quoted;
 
 // The message shows the string so far, and the escape up to the character at fault.
-static _Noreturn void fail_escape(Quoted *quoted, const char *message) {
+[[noreturn]] static void fail_escape(Quoted *quoted, const char *message) {
     size_t length =
         (size_t)(quoted->cursor - quoted->backslash) + (quoted->cursor != quoted->lexer->end);
     memmove(quoted->output, quoted->backslash, length);
@@ -189,9 +189,9 @@ static void read_decimal_escape(Quoted *quoted) {
 }
 
 static void read_escape(Quoted *quoted) {
-    static const char simple[256] = {
-        ['a'] = '\a', ['b'] = '\b', ['f'] = '\f',  ['n'] = '\n', ['r'] = '\r',
-        ['t'] = '\t', ['v'] = '\v', ['\\'] = '\\', ['"'] = '"',  ['\''] = '\''};
+    static const char simple[256] = {['a'] = '\a', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n',
+                                     ['r'] = '\r', ['t'] = '\t', ['v'] = '\v', ['\\'] = '\\',
+                                     ['"'] = '"',  ['\''] = '\''};
     quoted->backslash = quoted->cursor++;
     char letter = *quoted->cursor;
     if (simple[(uint8_t)letter]) {

@@ -57,4 +57,4 @@ int lexer_peek(Lexer *lexer);
 // A kind of token as messages spell it.
 const char *lexer_spelling(Lexer *lexer, int kind);
 // Raises a syntax error "near" the current token.
-_Noreturn void lexer_fail(Lexer *lexer, const char *message);
+[[noreturn]] void lexer_fail(Lexer *lexer, const char *message);

@@ -5,7 +5,7 @@
 
 // ---- Tokens ----
 
-static _Noreturn void fail_expected(Parser *parser, int kind) {
+[[noreturn]] static void fail_expected(Parser *parser, int kind) {
     Lexer *lexer = &parser->lexer;
     lexer_fail(lexer,
                compilation_format(parser->compilation, "%s expected", lexer_spelling(lexer, kind)));
@@ -39,7 +39,7 @@ Expression *expression_new(Parser *parser, ExpressionKind kind) {
     int line = parser->lexer.last_line;
     Expression *expression =
         parser->spare ? parser->spare : arena_take(parser->compilation, sizeof *expression);
-    parser->spare = NULL;
+    parser->spare = nullptr;
     *expression = (Expression){.kind = kind, .line = line, .use_line = line};
     return expression;
 }
@@ -122,7 +122,7 @@ static Expression *parse_constructor(Parser *parser) {
     int line = parser->lexer.token.line;
     parser_expect(parser, '{');
     Expression **end = &table->right;
-    Expression *item = NULL;
+    Expression *item = nullptr;
     while (!parser_at(parser, '}')) {
         item = *end = parse_constructor_item(parser);
         end = &item->next;
@@ -161,9 +161,9 @@ static Expression *parse_string(Parser *parser) {
 
 static Expression *parse_call(Parser *parser, Expression *callee) {
     int line = parser->lexer.token.line;
-    Expression *arguments = NULL;
+    Expression *arguments = nullptr;
     if (parser_accept(parser, '(')) {
-        Expression *last = NULL;
+        Expression *last = nullptr;
         if (!parser_at(parser, ')')) {
             arguments = parse_list(parser, &last);
         }
@@ -337,7 +337,7 @@ static Expression *combine_unary(Parser *parser, Opcode opcode, int line, Expres
         (opcode == OP_BIT_NOT && fold(LUA_OPBNOT, operand, operand))) {
         return operand;
     }
-    Expression *expression = new_pair(parser, EXPRESSION_UNARY, NULL, operand);
+    Expression *expression = new_pair(parser, EXPRESSION_UNARY, nullptr, operand);
     expression->operation = opcode;
     expression->line = line;
     return expression;

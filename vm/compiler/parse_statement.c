@@ -57,7 +57,7 @@ Expression *parse_function(Parser *parser, int line, bool is_method) {
     return expression;
 }
 
-// The names that end a target such as "M.util.f" or "list[1].f", or NULL if it has none.
+// The names that end a target such as "M.util.f" or "list[1].f", or nullptr if it has none.
 static String *target_name(Parser *parser, const Expression *target, bool is_method) {
     enum { MAX_PARTS = 8 };
     const String *parts[MAX_PARTS];
@@ -79,7 +79,7 @@ static String *target_name(Parser *parser, const Expression *target, bool is_met
         }
     }
     if (count == 0) {
-        return NULL;
+        return nullptr;
     }
     char *text = arena_take(parser->compilation, size);
     for (char *end = text; count--;) {
@@ -89,7 +89,7 @@ static String *target_name(Parser *parser, const Expression *target, bool is_met
     return string_new(parser->compilation->thread, text, size - 1);
 }
 
-static _Noreturn void fail_read_only(Parser *parser, const Symbol *name) {
+[[noreturn]] static void fail_read_only(Parser *parser, const Symbol *name) {
     compilation_fail(parser->compilation, parser->lexer.line,
                      "attempt to assign to const variable '%s'", name->string->bytes);
 }
@@ -230,7 +230,7 @@ static Statement *parse_call_or_assignment(Parser *parser) {
 // ---- Control ----
 
 static Statement *parse_if(Parser *parser, int line) {
-    Statement *first = NULL;
+    Statement *first = nullptr;
     Statement **end = &first;
     do {
         Statement *clause = *end = statement_new(parser, STATEMENT_IF);
@@ -328,7 +328,7 @@ static Statement *parse_for(Parser *parser, int line) {
 
 // Reads a whole run of labels, because what follows the last decides the scope of them all.
 static Statement *parse_labels(Parser *parser) {
-    Statement *first = NULL;
+    Statement *first = nullptr;
     for (Statement **end = &first; parser_accept(parser, TOKEN_DOUBLE_COLON); end = &(*end)->next) {
         Statement *statement = *end = statement_new(parser, STATEMENT_LABEL);
         Symbol *name = parser_expect_name(parser);
@@ -346,7 +346,7 @@ static Statement *parse_labels(Parser *parser) {
 }
 
 static Statement *parse_return(Parser *parser) {
-    Expression *values = NULL;
+    Expression *values = nullptr;
     if (!at_block_end(parser) && !parser_at(parser, ';')) {
         values = parse_expression_list(parser);
     }
@@ -404,11 +404,11 @@ static Statement *parse_statement(Parser *parser) {
     if (parser_at(parser, TOKEN_DOUBLE_COLON)) {
         return parse_labels(parser);
     }
-    return parser_accept(parser, ';') ? NULL : parse_call_or_assignment(parser);
+    return parser_accept(parser, ';') ? nullptr : parse_call_or_assignment(parser);
 }
 
 static Statement *parse_statements(Parser *parser) {
-    Statement *first = NULL;
+    Statement *first = nullptr;
     Statement **end = &first;
     parser_nest(parser);
     for (bool returned = false; !returned && !at_block_end(parser);) {

@@ -2,8 +2,8 @@
 // block restores the meanings that it hid.
 #include "vm/compiler/parser.h"
 
-static _Noreturn void fail_limit(Parser *parser, const Function *function, const char *what,
-                                 int limit) {
+[[noreturn]] static void fail_limit(Parser *parser, const Function *function, const char *what,
+                                    int limit) {
     Compilation *compilation = parser->compilation;
     const char *where = function->parent ? compilation_format(compilation, "function at line %d",
                                                               function->first_line)
@@ -127,11 +127,11 @@ void scope_declare_environment(Parser *parser) {
 // ---- Labels ----
 
 static Label *visible_label(const Parser *parser, const Symbol *name) {
-    return name->label && name->label->owner == parser->scope->function ? name->label : NULL;
+    return name->label && name->label->owner == parser->scope->function ? name->label : nullptr;
 }
 
 static void check_goto(Parser *parser, const Goto *jump, const Label *label) {
-    const Variable *skipped = NULL;
+    const Variable *skipped = nullptr;
     for (const Variable *variable = parser->scope->innermost;
          variable && variable->serial > jump->serial; variable = variable->previous) {
         if (variable->depth < label->depth) {
@@ -186,6 +186,6 @@ void scope_add_goto(Parser *parser, Statement *statement, Symbol *name) {
 
 void scope_add_break(Parser *parser, Statement *statement) {
     if (parser->scope->loop_count == 0) {
-        add_unresolved(parser, statement, NULL);
+        add_unresolved(parser, statement, nullptr);
     }
 }

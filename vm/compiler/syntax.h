@@ -104,7 +104,7 @@ typedef enum {
     STATEMENT_LOCAL,
     STATEMENT_RECURSIVE_FUNCTION, // A local function that captures itself.
     STATEMENT_BLOCK,
-    STATEMENT_IF, // One clause; `values` is its condition, or NULL for "else".
+    STATEMENT_IF, // One clause; `values` is its condition, or nullptr for "else".
     STATEMENT_WHILE,
     STATEMENT_REPEAT,
     STATEMENT_NUMERIC_FOR, // `variables` starts with three hidden ones.

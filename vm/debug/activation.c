@@ -66,7 +66,7 @@ static void describe_variables(lua_Debug *record, Value function, const Prototyp
 static Name frame_name(const Thread *thread, const Frame *frame) {
     unsigned flags = frame->link->flags;
     if (flags & FRAME_TAIL_CALLED) {
-        return (Name){NULL, NULL};
+        return (Name){nullptr, nullptr};
     }
     Frame caller = frame_caller(frame);
     if (frame_header(caller.base)->function == (Object *)thread->vm->protector) {
@@ -80,7 +80,7 @@ static Name frame_name(const Thread *thread, const Frame *frame) {
         return (Name){"metamethod", "__gc"};
     }
     const Prototype *prototype = frame_prototype(caller.base);
-    return prototype ? callee_name(thread->vm, prototype, caller.pc) : (Name){NULL, NULL};
+    return prototype ? callee_name(thread->vm, prototype, caller.pc) : (Name){nullptr, nullptr};
 }
 
 bool activation_is_hooked(const Thread *thread, const Frame *frame) {
@@ -104,11 +104,11 @@ static void push_active_lines(Thread *thread, const Prototype *prototype) {
     stack_push(thread, table_value(lines));
 }
 
-// `frame` is NULL for a function that is not described as running.
+// `frame` is nullptr for a function that is not described as running.
 static bool describe(const Thread *thread, char option, lua_Debug *record, Value function,
                      const Frame *frame) {
     const Prototype *prototype =
-        function.tag == TAG_CLOSURE ? function.as.closure->prototype : NULL;
+        function.tag == TAG_CLOSURE ? function.as.closure->prototype : nullptr;
     switch (option) {
     case 'S':
         describe_source(record, prototype);
@@ -123,7 +123,7 @@ static bool describe(const Thread *thread, char option, lua_Debug *record, Value
         record->istailcall = (char)(frame && frame->link->flags & FRAME_TAIL_CALLED);
         return true;
     case 'n': {
-        Name name = frame ? frame_name(thread, frame) : (Name){NULL, NULL};
+        Name name = frame ? frame_name(thread, frame) : (Name){nullptr, nullptr};
         record->namewhat = name.kind ? name.kind : "";
         record->name = name.text;
         return true;
@@ -141,7 +141,7 @@ static bool describe(const Thread *thread, char option, lua_Debug *record, Value
 
 int lua_getinfo(lua_State *thread, const char *what, lua_Debug *record) {
     bool is_running = *what != '>';
-    Frame frame = {0};
+    Frame frame = {};
     Value function;
     if (is_running) {
         frame = activation_frame(thread, record);
@@ -153,7 +153,7 @@ int lua_getinfo(lua_State *thread, const char *what, lua_Debug *record) {
     }
     bool is_valid = true;
     for (const char *option = what; *option; option++) {
-        is_valid &= describe(thread, *option, record, function, is_running ? &frame : NULL);
+        is_valid &= describe(thread, *option, record, function, is_running ? &frame : nullptr);
     }
     bool wants_function = strchr(what, 'f');
     bool wants_lines = strchr(what, 'L');
@@ -163,7 +163,7 @@ int lua_getinfo(lua_State *thread, const char *what, lua_Debug *record) {
     }
     if (wants_lines) {
         push_active_lines(thread,
-                          function.tag == TAG_CLOSURE ? function.as.closure->prototype : NULL);
+                          function.tag == TAG_CLOSURE ? function.as.closure->prototype : nullptr);
         if (!wants_function) {
             thread->top[-2] = thread->top[-1];
             thread->top--;

@@ -65,7 +65,7 @@ static Name origin_name(const Thread *thread, Origin origin) {
     const Prototype *prototype = frame_prototype(thread->base);
     const Instruction *pc = thread->pc;
     if (!prototype || origin == ORIGIN_UNKNOWN) {
-        return (Name){NULL, NULL};
+        return (Name){nullptr, nullptr};
     }
     if (origin == ORIGIN_UPVALUE) {
         return upvalue_name(prototype, pc->opcode == OP_SET_GLOBAL ? pc->a : pc->b);
@@ -73,7 +73,7 @@ static Name origin_name(const Thread *thread, Origin origin) {
     return register_name(prototype, pc, origin);
 }
 
-static _Noreturn void raise_named(Thread *thread, Value culprit, const char *action, Name name) {
+[[noreturn]] static void raise_named(Thread *thread, Value culprit, const char *action, Name name) {
     const char *type = value_type_name(thread->vm, culprit);
     if (name.kind) {
         raise_error(thread, "attempt to %s a %s value (%s '%s')", action, type, name.kind,
@@ -89,7 +89,8 @@ void raise_type_error(Thread *thread, Operand culprit, const char *action) {
 void raise_call_error(Thread *thread, Value callee) {
     const Prototype *prototype = frame_prototype(thread->base);
     raise_named(thread, callee, "call",
-                prototype ? callee_name(thread->vm, prototype, thread->pc) : (Name){NULL, NULL});
+                prototype ? callee_name(thread->vm, prototype, thread->pc)
+                          : (Name){nullptr, nullptr});
 }
 
 void raise_arithmetic_error(Thread *thread, int operation, Operand left, Operand right) {

@@ -17,21 +17,21 @@ typedef struct {
 } Operand;
 
 // The format is that of printf.
-__attribute__((format(printf, 2, 3))) _Noreturn void raise_error(Thread *thread, const char *format,
-                                                                 ...);
+[[gnu::format(printf, 2, 3), noreturn]] void raise_error(Thread *thread, const char *format, ...);
 // "attempt to index a nil value (local 'x')"
-_Noreturn void raise_type_error(Thread *thread, Operand culprit, const char *action);
+[[noreturn]] void raise_type_error(Thread *thread, Operand culprit, const char *action);
 // The running instruction, or a C function, tried to call `callee`.
-_Noreturn void raise_call_error(Thread *thread, Value callee);
+[[noreturn]] void raise_call_error(Thread *thread, Value callee);
 // No metamethod applies, and number_arithmetic() failed for any of its reasons.
-_Noreturn void raise_arithmetic_error(Thread *thread, int operation, Operand left, Operand right);
-_Noreturn void raise_concat_error(Thread *thread, Operand left, Operand right);
-_Noreturn void raise_compare_error(Thread *thread, Value left, Value right);
+[[noreturn]] void raise_arithmetic_error(Thread *thread, int operation, Operand left,
+                                         Operand right);
+[[noreturn]] void raise_concat_error(Thread *thread, Operand left, Operand right);
+[[noreturn]] void raise_compare_error(Thread *thread, Value left, Value right);
 // `what` is "initial", "limit" or "step".
-_Noreturn void raise_for_error(Thread *thread, Value culprit, const char *what);
+[[noreturn]] void raise_for_error(Thread *thread, Value culprit, const char *what);
 // "variable 'x' got a non-closable value"; `slot` is in the running frame.
-_Noreturn void raise_close_error(Thread *thread, const Value *slot);
+[[noreturn]] void raise_close_error(Thread *thread, const Value *slot);
 
 enum { CHUNK_ID_SIZE = LUA_IDSIZE };
-// A chunk's name as messages show it. `source` is NULL if stripped.
+// A chunk's name as messages show it. `source` is nullptr if stripped.
 void chunk_id(char text[CHUNK_ID_SIZE], const String *source);

@@ -6,14 +6,14 @@
 #include "vm/runtime/function.h"
 
 typedef struct {
-    const char *name; // NULL if there is no such variable.
-    Value *slot;      // NULL for a temporary that holds nothing now: it reads as nil.
+    const char *name; // nullptr if there is no such variable.
+    Value *slot;      // nullptr for a temporary that holds nothing now: it reads as nil.
 } Place;
 
 static Place find_vararg(const Frame *frame, const Prototype *prototype, size_t index) {
     size_t count = prototype->is_vararg ? frame_vararg_count(frame->base, prototype) : 0;
     if (index >= count) {
-        return (Place){NULL, NULL};
+        return (Place){nullptr, nullptr};
     }
     return (Place){"(vararg)", frame->base - HEADER_SLOTS - count + index};
 }
@@ -27,14 +27,14 @@ static Place find_variable(const Thread *thread, const lua_Debug *record, int nu
     Frame frame = activation_frame(thread, record);
     const Prototype *prototype = frame_prototype(frame.base);
     if (prototype && number < 0) {
-        return find_vararg(&frame, prototype, (size_t) - (number + 1));
+        return find_vararg(&frame, prototype, (size_t)-(number + 1));
     }
-    const LocalInfo *local = prototype ? local_by_number(prototype, frame.pc, number) : NULL;
+    const LocalInfo *local = prototype ? local_by_number(prototype, frame.pc, number) : nullptr;
     if (local) {
         return (Place){local->name ? local->name->bytes : "(temporary)", frame.base + local->slot};
     }
     if (number <= 0 || number > frame.end - frame.base) {
-        return (Place){NULL, NULL};
+        return (Place){nullptr, nullptr};
     }
     Value *slot = frame.base + number - 1;
     if (!prototype) {
@@ -42,19 +42,19 @@ static Place find_variable(const Thread *thread, const lua_Debug *record, int nu
     }
     bool holds_value = is_transferred(thread, &frame, number) ||
                        frame_register_is_valid(&frame, (unsigned)number - 1);
-    return (Place){"(temporary)", holds_value ? slot : NULL};
+    return (Place){"(temporary)", holds_value ? slot : nullptr};
 }
 
 static const char *parameter_name(Value function, int number) {
     if (function.tag != TAG_CLOSURE) {
-        return NULL;
+        return nullptr;
     }
     const Prototype *prototype = function.as.closure->prototype;
     if (number <= 0 || number > prototype->parameter_count) {
-        return NULL;
+        return nullptr;
     }
     const String *name = prototype->locals[number - 1].name;
-    return name ? name->bytes : NULL;
+    return name ? name->bytes : nullptr;
 }
 
 const char *lua_getlocal(lua_State *thread, const lua_Debug *record, int number) {
@@ -78,6 +78,6 @@ const char *lua_setlocal(lua_State *thread, const lua_Debug *record, int number)
         thread_touch(thread);
         frame_set_variable(thread->vm, place.slot, thread->top[-1]);
     }
-    thread->top -= place.name != NULL;
+    thread->top -= place.name != nullptr;
     return place.name;
 }

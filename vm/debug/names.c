@@ -13,7 +13,7 @@ const LocalInfo *local_by_number(const Prototype *prototype, const Instruction *
             return &prototype->locals[index];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // The latest one wins: a loop's variable may share the register of its hidden counter.
@@ -21,10 +21,10 @@ const char *local_name(const Prototype *prototype, const Instruction *pc, int sl
     for (uint32_t index = prototype->local_count; index-- > 0;) {
         const LocalInfo *local = &prototype->locals[index];
         if (local->slot == slot && is_in_scope(prototype, local, pc)) {
-            return local->name ? local->name->bytes : NULL;
+            return local->name ? local->name->bytes : nullptr;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 Name upvalue_name(const Prototype *prototype, int index) {
@@ -51,18 +51,18 @@ static bool writes(const Instruction *instruction, int slot) {
     }
 }
 
-// The instruction that gave the register its value on every path to `pc`, or NULL.
+// The instruction that gave the register its value on every path to `pc`, or nullptr.
 static const Instruction *find_writer(const Prototype *prototype, const Instruction *pc, int slot) {
     const Instruction *writer = pc;
     do {
         if (writer == prototype->code) {
-            return NULL;
+            return nullptr;
         }
     } while (!writes(--writer, slot));
     for (const Instruction *jump = prototype->code; jump < writer; jump++) {
         if (opcode_info[jump->opcode].x == ROLE_JUMP && jump + jump->x > writer &&
             jump + jump->x <= pc) {
-            return NULL;
+            return nullptr;
         }
     }
     return writer;
@@ -78,7 +78,7 @@ static Name as_local(const Prototype *prototype, const Instruction *pc, int slot
 static Name simple_name(const Prototype *prototype, const Instruction *pc, int slot,
                         const Instruction **writer) {
     Name local = as_local(prototype, pc, slot);
-    const Instruction *found = *writer = local.kind ? NULL : find_writer(prototype, pc, slot);
+    const Instruction *found = *writer = local.kind ? nullptr : find_writer(prototype, pc, slot);
     if (!found) {
         return local;
     }

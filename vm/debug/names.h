@@ -4,13 +4,14 @@
 #include "vm/runtime/frame.h"
 
 typedef struct {
-    const char *kind; // "local", "global", "field", "method" and so on; NULL if there is no name.
+    const char
+        *kind; // "local", "global", "field", "method" and so on; nullptr if there is no name.
     const char *text;
 } Name;
 
-// The nth local in scope at `pc`, counting from 1, or NULL.
+// The nth local in scope at `pc`, counting from 1, or nullptr.
 const LocalInfo *local_by_number(const Prototype *prototype, const Instruction *pc, int number);
-// NULL if no local in scope has the register, or if names were stripped.
+// nullptr if no local in scope has the register, or if names were stripped.
 const char *local_name(const Prototype *prototype, const Instruction *pc, int slot);
 
 Name upvalue_name(const Prototype *prototype, int index);

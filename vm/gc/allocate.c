@@ -13,7 +13,7 @@ void gc_make_room(Thread *thread, size_t size, Value *kept, size_t count) {
 
 void *gc_alloc(Thread *thread, size_t size) {
     Vm *vm = thread->vm;
-    gc_make_room(thread, size, NULL, 0);
+    gc_make_room(thread, size, nullptr, 0);
     void *object = vm->nursery.top;
     vm->nursery.top += size;
     return object;
@@ -42,7 +42,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size) {
     if (tag != TAG_STRING && size <= PTRDIFF_MAX) {
         size = (size + offset + 15) & ~(size_t)15;
     }
-    gc_make_room(thread, size, NULL, 0);
+    gc_make_room(thread, size, nullptr, 0);
     bool is_large = size > MAX_CELL_SIZE;
     char *cell = is_large ? large_new(&heap->large, size) : space_take(&heap->space, size);
     if (!cell) {

@@ -11,7 +11,7 @@ typedef struct Run {
     struct Run *next; // These two lie where the allocation would.
     struct Run **link;
 } Run;
-_Static_assert(offsetof(Run, next) == HEADER_SIZE, "allocations are aligned");
+static_assert(offsetof(Run, next) == HEADER_SIZE, "allocations are aligned");
 
 static Run *run_of(void *memory) {
     return (Run *)((char *)memory - HEADER_SIZE);
@@ -91,14 +91,14 @@ static void take(Arenas *arenas, Run *run, size_t size) {
 
 void *arena_allocate(Arenas *arenas, size_t size) {
     if (size > MAX_RUN_SIZE) {
-        return pages_map(arenas->pages, mapping_of(NULL, size).size, 0).start;
+        return pages_map(arenas->pages, mapping_of(nullptr, size).size, 0).start;
     }
     size = run_size_for(size);
     unsigned bin = bin_of(size);
     bool first_fits = arenas->bins[bin] && arenas->bins[bin]->size >= size;
     uint64_t large_enough = UINT64_MAX << (bin + !first_fits);
     if (!(arenas->filled_bins & large_enough) && !add_arena(arenas)) {
-        return NULL;
+        return nullptr;
     }
     Run *run = arenas->bins[__builtin_ctzll(arenas->filled_bins & large_enough)];
     take(arenas, run, size);
@@ -134,13 +134,13 @@ void *arena_extend(Arenas *arenas, void *memory, size_t old_size, size_t size) {
     if (size > MAX_RUN_SIZE) {
         // A mapping whose pages are being counted must stay where it is.
         return old_size > MAX_RUN_SIZE && !arenas->pages->counted
-                   ? pages_remap(mapping_of(memory, old_size), mapping_of(NULL, size).size).start
-                   : NULL;
+                   ? pages_remap(mapping_of(memory, old_size), mapping_of(nullptr, size).size).start
+                   : nullptr;
     }
     Run *run = run_of(memory), *after = run_after(run);
     size_t missing = run_size_for(size) - run->size;
     if (missing && (!after->is_free || after->size < missing)) {
-        return NULL;
+        return nullptr;
     }
     if (missing) {
         take(arenas, after, missing);

@@ -20,7 +20,7 @@ typedef struct {
 // As their namesakes in the C library, with alignment to 16 bytes. The caller knows the sizes.
 void *arena_allocate(Arenas *arenas, size_t size);
 void arena_free(Arenas *arenas, void *memory, size_t size);
-// Grows it without copying, though it may move. NULL if that cannot be done.
+// Grows it without copying, though it may move. nullptr if that cannot be done.
 void *arena_extend(Arenas *arenas, void *memory, size_t old_size, size_t size);
 
 // Gives one free run back to the system, unless only `kept` bytes are left. Returns its size.

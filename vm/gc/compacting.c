@@ -44,7 +44,7 @@ static inline void mark_words(const Heap *heap, const void *start, size_t size) 
     line->live |= bits & (2 * bit_of(last) - 1);
 }
 
-static NEVER_INLINE void reach(Heap *heap, Object *object) {
+NEVER_INLINE static void reach(Heap *heap, Object *object) {
     if (object->flags & OBJECT_YOUNG) {
         object->flags &= (uint8_t)~OBJECT_YOUNG;
     }
@@ -133,8 +133,7 @@ static inline void *new_address(const Heap *heap, size_t word) {
 }
 
 // No edge may come here twice. One that stays as it is leaves its page clean.
-ALWAYS_INLINE void update(Vm *vm, Payload *edge, unsigned tag) {
-    (void)tag;
+ALWAYS_INLINE void update(Vm *vm, Payload *edge, unsigned) {
     if (in_nursery(vm->heap, edge->pointer)) {
         void *moved = new_address(vm->heap, word_of(vm->heap, edge->pointer));
         if (moved != edge->pointer) {
@@ -144,10 +143,7 @@ ALWAYS_INLINE void update(Vm *vm, Payload *edge, unsigned tag) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter)
-ALWAYS_INLINE ptrdiff_t leave_buffer(Vm *vm, char *start, size_t size) {
-    (void)vm;
-    (void)start;
-    (void)size;
+ALWAYS_INLINE ptrdiff_t leave_buffer(Vm *, char *, size_t) {
     return 0;
 }
 
@@ -202,7 +198,7 @@ size_t gc_compact_heap(Thread *thread, bool clear_weak) {
     update_survivors(vm);
     update_others(thread);
     heap->counters.work += compaction.line_count * sizeof(Line);
-    heap->compaction = NULL;
+    heap->compaction = nullptr;
     free(compaction.lines);
     objects_free(&compaction.fixed);
     return size;

@@ -10,7 +10,7 @@ ALWAYS_INLINE void *take(Heap *heap, size_t size) {
     return memory;
 }
 
-static NEVER_INLINE Object *evacuate(Heap *heap, Object *object) {
+NEVER_INLINE static Object *evacuate(Heap *heap, Object *object) {
     Object *copy = move_object(heap, object, take, 0);
     objects_add(&heap->major_work.gray, copy);
     return copy;

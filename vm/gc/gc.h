@@ -13,7 +13,12 @@ typedef struct {
 typedef struct Heap Heap;
 
 // What the runtime is doing. A sample reads it to classify its time.
-typedef enum { ACTIVITY_PROGRAM, ACTIVITY_ALLOC, ACTIVITY_REALLOC, ACTIVITY_COUNTING } Activity;
+typedef enum : uint8_t {
+    ACTIVITY_PROGRAM,
+    ACTIVITY_ALLOC,
+    ACTIVITY_REALLOC,
+    ACTIVITY_COUNTING
+} Activity;
 
 bool gc_open(Vm *vm);
 // Starts --gc-stress and --fail-allocation, once the VM is whole.
@@ -29,7 +34,7 @@ void *gc_alloc_fixed(Thread *thread, Tag tag, size_t size);
 // Collects if `size` more bytes are due to trigger it, updating the `count` values in `kept`.
 void gc_make_room(Thread *thread, size_t size, Value *kept, size_t count);
 // Never collects: call gc_make_room() first. Returns a buffer for a table's array, slots or
-// dictionary. If `old` is not NULL, it is given up, and its bytes lie `shift` into the result.
+// dictionary. If `old` is not nullptr, it is given up, and its bytes lie `shift` into the result.
 void *gc_realloc(Vm *vm, Table *owner, void *old, size_t old_size, size_t new_size, size_t shift);
 void gc_free_buffer(Vm *vm, Table *owner, void *buffer, size_t size);
 // Counts memory from malloc that lives and dies with some object.
@@ -118,7 +123,7 @@ typedef struct {
 // It must not use the VM.
 typedef struct {
     void (*paused)(void *data, const GcPause *pause);
-    void (*close)(void *data); // May be NULL.
+    void (*close)(void *data); // May be nullptr.
     void *data;
 } GcListener;
 

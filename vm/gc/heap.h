@@ -55,7 +55,7 @@ typedef struct {
     CycleStage stage;
     bool was_interrupted;
     enum { CHOICE_AHEAD, CHOICE_SELECTING, CHOICE_CLOSING_GAPS, CHOICE_MADE } finalizer_choice;
-    size_t next_finalizable; // While that choice is being made, the list has NULL in its gaps.
+    size_t next_finalizable; // While that choice is being made, the list has nullptr in its gaps.
     size_t kept_finalizable;
     size_t settled_weak;  // The weak ranges before this index have been looked at once.
     size_t next_resource; // In `resourceful`.
@@ -174,7 +174,7 @@ static inline bool owns_resources(const Object *object) {
 
 // A thread lies this far into its cell, after its extra space.
 enum { THREAD_OFFSET = 16 };
-_Static_assert(THREAD_OFFSET >= LUA_EXTRASPACE, "the extra space precedes the thread");
+static_assert(THREAD_OFFSET >= LUA_EXTRASPACE, "the extra space precedes the thread");
 
 // ---- Weak references ----
 

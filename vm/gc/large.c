@@ -32,7 +32,7 @@ static char *bytes_of(Large *large) {
 void *large_new(LargeSpace *space, size_t size) {
     Large *large = arena_allocate(&space->arenas, sizeof *large + size);
     if (!large) {
-        return NULL;
+        return nullptr;
     }
     *large = (Large){.size = size, .young = true};
     ring_insert(&space->young, large);
@@ -49,7 +49,7 @@ void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift) {
     } else {
         large = arena_allocate(&space->arenas, sizeof *large + size);
         if (!large) {
-            return NULL;
+            return nullptr;
         }
         *large = *old;
         memcpy(bytes_of(large) + shift, bytes, old_size);

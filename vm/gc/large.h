@@ -8,10 +8,10 @@ enum { CARD_SIZE = 64 };              // Elements or entries that one card cover
 
 // The object's bytes follow.
 typedef struct Large {
-    _Alignas(16) struct Large *previous;
+    alignas(16) struct Large *previous;
     struct Large *next;
     size_t size;
-    uint8_t *cards; // NULL while none is dirty.
+    uint8_t *cards; // nullptr while none is dirty.
     bool marked;
     bool young;
 } Large;
@@ -35,7 +35,7 @@ static inline size_t large_card_count(size_t size) {
 void large_open(LargeSpace *space, Pages *pages);
 void large_close(LargeSpace *space);
 
-// It is young. These two return NULL if memory is short.
+// It is young. These two return nullptr if memory is short.
 void *large_new(LargeSpace *space, size_t size);
 // The old bytes come to lie `shift` into the result. The cards stay.
 void *large_grow(LargeSpace *space, void *bytes, size_t size, size_t shift);

@@ -45,13 +45,11 @@ static void sweep_shapes(Vm *vm) {
 
 // ---- Marking ----
 
-bool gc_is_marked(Vm *vm, Object *object) {
-    (void)vm;
+bool gc_is_marked(Vm *, Object *object) {
     return object_is_marked(object, object->tag);
 }
 
-static bool survives(Vm *vm, Payload *edge, unsigned tag) {
-    (void)vm;
+static bool survives(Vm *, Payload *edge, unsigned tag) {
     return object_is_marked(edge->object, tag);
 }
 
@@ -60,7 +58,7 @@ static const Visitor visitor = {mark_edge, mark_buffer, mark_shape, .counts_work
 static void mark_until(Vm *vm, uint64_t limit) {
     Heap *heap = vm->heap;
     Worklist *work = &heap->major_work;
-    FetchQueue queue = {0};
+    FetchQueue queue = {};
     while (heap->counters.work < limit) {
         while (work->gray.count && !fetch_queue_is_full(&queue)) {
             Object *object = work->gray.items[--work->gray.count];
@@ -83,9 +81,7 @@ static void drain(Vm *vm) {
     mark_until(vm, UINT64_MAX);
 }
 
-static void drain_later(Vm *vm) {
-    (void)vm;
-}
+static void drain_later(Vm *) {}
 
 // Drops a weak range that has nothing to clear, so that the last slice has less to do.
 static void settle_one_range(Vm *vm) {
@@ -129,7 +125,7 @@ static void select_one(Vm *vm) {
     if (!gc_is_marked(vm, *object)) {
         mark_edge(vm, (Payload *)object, (*object)->tag);
         objects_add(&heap->due, *object);
-        *object = NULL;
+        *object = nullptr;
         heap->has_revived = true;
         vm_interrupt(vm);
     }
@@ -138,7 +134,7 @@ static void select_one(Vm *vm) {
 
 static void close_one_gap(Heap *heap) {
     Object **items = heap->finalizable.items, *object = items[heap->cycle.next_finalizable];
-    items[heap->cycle.next_finalizable++] = NULL;
+    items[heap->cycle.next_finalizable++] = nullptr;
     if (object) {
         items[heap->cycle.kept_finalizable++] = object;
     }

@@ -34,8 +34,7 @@ static inline bool object_is_marked(const Object *object, unsigned tag) {
     return cell_is_marked(object);
 }
 
-ALWAYS_INLINE ptrdiff_t mark_buffer(Vm *vm, char *start, size_t size) {
-    (void)vm;
+ALWAYS_INLINE ptrdiff_t mark_buffer(Vm *, char *start, size_t size) {
     if (size > MAX_CELL_SIZE) {
         large_of(start)->marked = true;
     } else {

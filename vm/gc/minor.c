@@ -20,14 +20,14 @@ ALWAYS_INLINE void review_site(Vm *vm, const Object *survivor) {
     }
 }
 
-static NEVER_INLINE Object *promote(Vm *vm, Object *object) {
+NEVER_INLINE static Object *promote(Vm *vm, Object *object) {
     Object *copy = move_object(vm->heap, object, take_cell, OBJECT_BARRIER);
     review_site(vm, copy);
     objects_add(&vm->heap->minor_work.gray, copy);
     return copy;
 }
 
-static NEVER_INLINE void tenure(Heap *heap, Object *object) {
+NEVER_INLINE static void tenure(Heap *heap, Object *object) {
     object->flags &= (uint8_t)~OBJECT_YOUNG;
     if (object->tag != TAG_STRING) {
         object->flags |= OBJECT_BARRIER;
@@ -159,10 +159,10 @@ static inline bool is_near(const void *address, const void *last) {
     return (uintptr_t)address - (uintptr_t)last + NEAR < 2 * NEAR;
 }
 
-static NEVER_INLINE void follow_edges(Vm *vm) {
+NEVER_INLINE static void follow_edges(Vm *vm) {
     Heap *heap = vm->heap;
-    FetchQueue queue = {0};
-    for (const Object *last = NULL;;) {
+    FetchQueue queue = {};
+    for (const Object *last = nullptr;;) {
         Edge edge;
         if (heap->edges.count && !fetch_queue_is_full(&queue)) {
             edge = heap->edges.items[--heap->edges.count];
@@ -216,7 +216,7 @@ static void drain(Vm *vm) {
 
 // ---- The same, during an incremental cycle ----
 
-static NEVER_INLINE void keep_and_mark(Vm *vm, Payload *edge, unsigned tag) {
+NEVER_INLINE static void keep_and_mark(Vm *vm, Payload *edge, unsigned tag) {
     bool is_young = in_nursery(vm->heap, edge->object) ||
                     (!tag_moves(tag) && edge->object->flags & OBJECT_YOUNG);
     if (is_young) {
@@ -236,7 +236,7 @@ static bool survives_while_marking(Vm *vm, Payload *edge, unsigned tag) {
     return alive;
 }
 
-static NEVER_INLINE ptrdiff_t keep_and_mark_buffer(Vm *vm, char *start, size_t size) {
+NEVER_INLINE static ptrdiff_t keep_and_mark_buffer(Vm *vm, char *start, size_t size) {
     ptrdiff_t moved = keep_buffer(vm, start, size);
     mark_buffer(vm, start + moved, size);
     return moved;
@@ -311,8 +311,7 @@ static void sweep_young_fixed(Vm *vm) {
     large_free_young(&heap->large);
 }
 
-static void touch(const void *data, Thread *thread) {
-    (void)data;
+static void touch(const void *, Thread *thread) {
     thread_touch(thread);
 }
 
@@ -332,7 +331,7 @@ void gc_mark_minor(Thread *thread, bool clear_weak) {
     uint64_t barrier_hits = heap->counters.barrier_hits;
 
     trace_phase(vm, PHASE_ROOTS);
-    for_threads_in_use(thread, touch, NULL);
+    for_threads_in_use(thread, touch, nullptr);
     visit_roots(marks ? &marking_promoted : &for_promoted, thread);
     jit_visit_young_constants(vm, pass->keep);
     trace_phase(vm, PHASE_REMEMBERED_SET);
@@ -357,6 +356,6 @@ void gc_mark_minor(Thread *thread, bool clear_weak) {
     sweep_young_fixed(vm);
     // What has not been freed here has become old where it lies.
     heap->counters.promoted_bytes += young_fixed - smaller(young_fixed, used - gc_bytes_in_use(vm));
-    for_threads_in_use(thread, touch, NULL);
+    for_threads_in_use(thread, touch, nullptr);
     heap->counters.barrier_hits = barrier_hits;
 }

@@ -28,9 +28,9 @@ void pages_close(Pages *pages) {
 }
 
 static Region map(const Pages *pages, size_t size) {
-    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) {
-        return (Region){0};
+        return (Region){};
     }
     if (pages->counted) {
         madvise(start, size, MADV_NOHUGEPAGE);
@@ -45,7 +45,7 @@ Region pages_map(const Pages *pages, size_t size, size_t huge_from) {
     size += -size % (size_t)getpagesize();
     char *mapping = map(pages, size + HUGE_PAGE).start;
     if (!mapping) {
-        return (Region){0};
+        return (Region){};
     }
     size_t before = -(uintptr_t)mapping % HUGE_PAGE;
     char *start = mapping + before;
@@ -71,7 +71,7 @@ void gc_prefer_huge_pages(void *memory, size_t size) {
 
 Region pages_remap(Region old, size_t size) {
     char *start = mremap(old.start, old.size, size, MREMAP_MAYMOVE);
-    return start == MAP_FAILED ? (Region){0} : (Region){start, size};
+    return start == MAP_FAILED ? (Region){} : (Region){start, size};
 }
 
 void pages_unmap(Pages *pages, Region region) {

@@ -29,12 +29,12 @@ void gc_restart_sampling(Vm *vm) {
 // A sample starts with the nursery's top, where a movable object is about to be.
 static Sample *unused_sample(Vm *vm) {
     Samples *samples = &vm->heap->samples;
-    Sample *last = samples->list.count ? &samples->list.items[samples->list.count - 1] : NULL;
-    return last && (char *)last->object == vm->nursery.top ? last : NULL;
+    Sample *last = samples->list.count ? &samples->list.items[samples->list.count - 1] : nullptr;
+    return last && (char *)last->object == vm->nursery.top ? last : nullptr;
 }
 
 void samples_drop_unused(Vm *vm) {
-    vm->heap->samples.list.count -= unused_sample(vm) != NULL;
+    vm->heap->samples.list.count -= unused_sample(vm) != nullptr;
 }
 
 void samples_take(Vm *vm, size_t size) {

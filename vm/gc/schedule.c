@@ -143,7 +143,7 @@ bool gc_open(Vm *vm) {
         [QUERN_GC_COMPACTING] = &whole_heap_policy,
     };
     const QuernVmOptions *options = &vm->options;
-    Heap *heap = vm->heap = options->collector < QUERN_GC_COUNT ? calloc(1, sizeof *heap) : NULL;
+    Heap *heap = vm->heap = options->collector < QUERN_GC_COUNT ? calloc(1, sizeof *heap) : nullptr;
     if (!heap) {
         return false;
     }
@@ -190,7 +190,7 @@ void gc_close(Vm *vm) {
     if (!heap) {
         return;
     }
-    gc_set_listener(vm, (GcListener){0});
+    gc_set_listener(vm, (GcListener){});
     release_all(vm, &heap->young_fixed);
     release_all(vm, &heap->resourceful);
     large_close(&heap->large);

@@ -23,7 +23,7 @@ static bool add_chunk(Space *space) {
     // Blocks are taken from the end of the list, so the newest go to its start.
     size_t added = CHUNK_SIZE / BLOCK_SIZE, earlier = space->unbacked.count;
     for (size_t i = 0; i < added; i++) {
-        LIST_PUSH(space->unbacked, NULL);
+        LIST_PUSH(space->unbacked, nullptr);
     }
     memmove(space->unbacked.items + added, space->unbacked.items, earlier * sizeof(Block *));
     for (size_t i = 0; i < added; i++) {
@@ -48,7 +48,7 @@ static Block *new_block(Space *space, uint32_t cell_size) {
     if (space->spare.count) {
         block = space->spare.items[--space->spare.count];
     } else {
-        must_have(space->unbacked.count || add_chunk(space) ? space : NULL);
+        must_have(space->unbacked.count || add_chunk(space) ? space : nullptr);
         block = space->unbacked.items[--space->unbacked.count];
     }
     *block = (Block){.cell_size = cell_size,

@@ -21,7 +21,7 @@ typedef struct Block {
     uint32_t reciprocal; // 2^32 / cell_size, rounded up.
     uint64_t marks[BITMAP_WORDS];
     uint64_t taken[BITMAP_WORDS]; // As of the last sweep; the allocator only moves forward.
-    _Alignas(64) char cells[];
+    alignas(64) char cells[];
 } Block;
 
 typedef struct {

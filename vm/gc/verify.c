@@ -4,7 +4,7 @@
 #include <search.h>
 #include <stdio.h>
 
-static _Thread_local void *seen; // A tsearch() tree.
+static thread_local void *seen; // A tsearch() tree.
 
 static void require(bool condition, const char *problem, const void *object) {
     if (!condition) {
@@ -63,14 +63,12 @@ static ptrdiff_t check_buffer(Vm *vm, char *start, size_t size) {
 }
 
 static void check_shape(Vm *vm, uint32_t id) {
-    require(id < vm->shapes.capacity && vm->shapes.by_id[id], "a freed shape", NULL);
+    require(id < vm->shapes.capacity && vm->shapes.by_id[id], "a freed shape", nullptr);
 }
 
 static const Visitor visitor = {check_edge, check_buffer, check_shape, .all_strong = true};
 
-static void leave_alone(void *object) {
-    (void)object;
-}
+static void leave_alone(void *) {}
 
 void gc_verify(Thread *thread) {
     Vm *vm = thread->vm;
@@ -82,6 +80,6 @@ void gc_verify(Thread *thread) {
     }
     visit_worklist(&visitor, &visitor, vm);
     tdestroy(seen, leave_alone);
-    seen = NULL;
+    seen = nullptr;
     heap->counters.work = work;
 }

@@ -49,7 +49,7 @@ void defer_dirty_cards(Heap *heap, Range part, Large *large) {
         }
     }
     free(large->cards);
-    large->cards = NULL;
+    large->cards = nullptr;
 }
 
 static void visit_function_of(const Visitor *visitor, Vm *vm, FrameHeader *header) {

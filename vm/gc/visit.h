@@ -13,7 +13,7 @@ typedef struct {
     void (*edge)(Vm *vm, Payload *edge, unsigned tag);
     // Keeps a table's buffer, and returns how far it moved.
     ptrdiff_t (*buffer)(Vm *vm, char *start, size_t size);
-    void (*shape)(Vm *vm, uint32_t id); // May be NULL.
+    void (*shape)(Vm *vm, uint32_t id); // May be nullptr.
     bool is_minor;                      // Which worklist it uses.
     bool by_cards;                      // Skip the clean cards of a remembered table.
     bool counts_work;                   // Count what it scans as the collector's work.
@@ -45,7 +45,7 @@ ALWAYS_INLINE void visit_values(const Visitor *visitor, Vm *vm, Value *value, co
     }
 }
 
-#define EACH_OBJECT_BIT (0x0101010101010101u * TAG_OBJECT_BIT)
+constexpr uint64_t EACH_OBJECT_BIT = 0x0101010101010101u * TAG_OBJECT_BIT;
 
 // One bit in each byte that stands for an object, of the eight values from the aligned `index` on.
 ALWAYS_INLINE uint64_t objects_among_eight(Payload *vector, size_t index, size_t end) {
@@ -248,9 +248,9 @@ static inline void fetch_queue_add(FetchQueue *queue, void *item, const Object *
     __builtin_prefetch(object);
     __builtin_prefetch((const char *)object + 64);
 }
-// NULL if it is empty.
+// nullptr if it is empty.
 static inline void *fetch_queue_take(FetchQueue *queue) {
-    return queue->head < queue->tail ? queue->items[queue->head++ % FETCH_QUEUE_SIZE] : NULL;
+    return queue->head < queue->tail ? queue->items[queue->head++ % FETCH_QUEUE_SIZE] : nullptr;
 }
 
 // Visits until the worklist is empty. `for_pieces` is the same visitor, or one that also counts.

@@ -153,7 +153,7 @@ static bool select_for_finalizing(Vm *vm, const Pass *pass) {
         __builtin_prefetch(object[i >= first + 2 * AHEAD ? -2 * AHEAD : 0]);
         if (!pass->survives(vm, (Payload *)object, (*object)->tag)) {
             objects_add(&heap->due, *object);
-            *object = NULL;
+            *object = nullptr;
         }
     }
     for (size_t i = first; i < heap->finalizable.count; i++) {

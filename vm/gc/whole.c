@@ -46,7 +46,7 @@ static void choose_target(Vm *vm) {
         size_t needed = copies(vm) ? used + 1 : heap->nursery.size;
         bool secured =
             secure_other_space(heap, larger(wanted, MIN_NURSERY_RESERVATION / 2), needed);
-        must_have(secured || !copies(vm) ? heap : NULL);
+        must_have(secured || !copies(vm) ? heap : nullptr);
     }
 }
 
@@ -72,7 +72,7 @@ static void vacate(Vm *vm, Region old) {
         pages_forbid(&heap->pages, old.start, old.size);
     } else {
         pages_unmap(&heap->pages, heap->other_space);
-        heap->other_space = (Region){0};
+        heap->other_space = (Region){};
         return;
     }
     if (old.size > kept) {

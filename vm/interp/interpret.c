@@ -42,7 +42,7 @@
         Source first = {&B->as, B->tag}, second = operand;                                         \
         double x, y;                                                                               \
         if (LIKELY(first.tag == TAG_INTEGER && second.tag == TAG_INTEGER)) {                       \
-            Value left = fetch(first), right __attribute__((unused)) = fetch(second);              \
+            Value left = fetch(first), right [[maybe_unused]] = fetch(second);                     \
             if (LIKELY(integers_apply)) {                                                          \
                 store(A, on_integers);                                                             \
                 NEXT();                                                                            \
@@ -195,7 +195,7 @@ ALWAYS_INLINE void deliver(Thread *thread, const Instruction *call, Value *targe
 
 #if !defined(__clang__)
 // Merging the handlers' tails would leave one jump for the processor to predict all dispatches by.
-__attribute__((optimize("no-crossjumping", "no-gcse")))
+[[gnu::optimize("no-crossjumping", "no-gcse")]]
 #endif
 Step interpret(Thread *thread, bool counted) {
     static const void *const plain[] = {
@@ -267,7 +267,7 @@ execute:
         goto *plain[pc->opcode];
     }
 
-slow_path : {
+slow_path: {
     thread->pc = pc;
     Step step = slow(thread);
     base = thread->base;
@@ -335,7 +335,7 @@ GET_FIELD:
         NEXT();
     }
     SLOW(slow_index);
-METHOD : {
+METHOD: {
     Value object = value_load(B);
     if (LIKELY(field_get(vm, pc, base, object, A))) {
         store(A + HEADER_SLOTS, object);
@@ -419,7 +419,7 @@ JUMP_BACK:
     LOOP_BACK();
 TEST:
     JUMP_IF(is_truthy(*A));
-EQUAL : {
+EQUAL: {
     Value left = value_load(A), right = value_load(C);
     if (left.tag != right.tag) {
         JUMP_IF(is_number(left) && is_number(right) && numbers_equal(left, right));
@@ -519,7 +519,7 @@ CALL:
 call_closure:
     frame_link_call(slot + HEADER_SLOTS, base, pc);
     base = slot + HEADER_SLOTS;
-enter : {
+enter: {
     Prototype *prototype = frame_closure(base)->prototype;
     bool has_room = top + frame_demand(prototype) <= thread->stack_limit;
     if (LIKELY(has_room && prototype->heat < vm->heat_limit)) {
@@ -533,7 +533,7 @@ enter : {
     pc = prototype->code;
     DISPATCH();
 }
-call_other : {
+call_other: {
     if (UNLIKELY(slot->tag != TAG_NATIVE || top + LUA_MINSTACK > thread->stack_limit)) {
         SLOW(slow_call);
     }
@@ -549,7 +549,7 @@ call_other : {
     deliver(thread, pc, slot, thread->top - count, (size_t)count);
     NEXT();
 }
-RETURN : {
+RETURN: {
     const Value *results = A;
     size_t count = pc->b ? pc->b - 1u : (size_t)(thread->top - results);
     Value *origin = frame_origin(base);

@@ -14,7 +14,7 @@ static inline uint8_t *put_32(uint8_t *next, int32_t number) {
     return next + sizeof number;
 }
 
-static NEVER_INLINE void continue_elsewhere(Assembler *code) {
+NEVER_INLINE static void continue_elsewhere(Assembler *code) {
     Address old = here(code);
     bool has_code = code->stream->end != 0;
     stream_extend(code->memory, code->stream);

@@ -92,10 +92,10 @@ typedef enum {
 
 typedef enum { ROUND_DOWN = 9, ROUND_UP = 10 } Rounding;
 
-typedef enum { PLACE_REGISTER, PLACE_MEMORY, PLACE_REGION } PlaceKind;
+typedef enum : uint8_t { PLACE_REGISTER, PLACE_MEMORY, PLACE_REGION } PlaceKind;
 
 typedef struct {
-    uint8_t kind;
+    PlaceKind kind;
     uint8_t base;
     uint8_t index;
     uint8_t shift;

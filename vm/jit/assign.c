@@ -15,8 +15,7 @@ static void remember_element(Vm *vm, Table *table, Object *stored, size_t key) {
     gc_remember_element(vm, table, key - 1, stored);
 }
 
-static void remember_entry(Vm *vm, Table *table, Object *stored, const Entry *entry) {
-    (void)stored;
+static void remember_entry(Vm *vm, Table *table, Object *, const Entry *entry) {
     gc_remember_entry(vm, table, (size_t)(entry - table->dictionary->entries));
 }
 

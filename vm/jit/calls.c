@@ -249,7 +249,7 @@ static Outcome call_really(Compiler *self, Activation model, int count) {
     for (int slot = function; slot < (int)self->state.end; slot++) {
         escape(self, slot);
     }
-    model.prototype = NULL;
+    model.prototype = nullptr;
     model.base = model.origin;
     model.tail_calls = 0;
     push_activation(self, model);
@@ -338,7 +338,7 @@ Outcome call_known(Compiler *self, int function, int count, FrameKind kind) {
     const Slot *known = slot_at(self, function);
     Prototype *callee = known->tag == TAG_CLOSURE && known->kind
                             ? self->jit->data->pool[known->kind].pointer
-                            : NULL;
+                            : nullptr;
     bool is_tail_call =
         kind == FRAME_CALL && running(self)->opcode == OP_TAIL_CALL && known->tag == TAG_CLOSURE;
     Activation model = {

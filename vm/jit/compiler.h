@@ -46,18 +46,18 @@ typedef struct Activation {
     struct Activation *parent;
     struct Activation *first_child;
     struct Activation *sibling;
-    Prototype *prototype; // NULL for the last two.
+    Prototype *prototype; // nullptr for the last two.
     const Instruction *caller_pc;
     struct Version **versions; // A list for each instruction.
     uint8_t origin;            // Where its arguments start,
     uint8_t base;              // and its registers.
-    uint8_t kind;
+    FrameKind kind;
     uint8_t flags;
     uint8_t depth;
     uint8_t tail_calls; // That led to it.
 } Activation;
 
-typedef enum {
+typedef enum : uint8_t {
     PHASE_ARRIVING, // At an instruction, whose block has not been counted if it starts one.
     PHASE_EXECUTING,
     PHASE_LOADED,   // The instruction's result is in RAX and EDX.
@@ -71,7 +71,7 @@ typedef struct {
     const Instruction *pc;
     const struct Version *peeled; // The peeled loop that this path lies in.
     uint16_t open_top;            // The slot after an open list.
-    uint8_t phase;
+    Phase phase;
     uint8_t linked_depth; // The activations down to here have their headers in the stack.
     bool has_called;      // Since the last loop header, so registers are not worth peeling for.
 } Position;
@@ -87,12 +87,12 @@ typedef struct {
 typedef struct {
     Position at;
     uint16_t size;
-    _Alignas(8) uint8_t bytes[];
+    alignas(8) uint8_t bytes[];
 } Snapshot;
 
 // ---- Ways out ----
 
-typedef enum {
+typedef enum : uint8_t {
     EXIT_COMPILE,    // To code that does not exist yet.
     EXIT_DEFER,      // The same, by a jump that can go once the code follows it.
     EXIT_ALLOCATION, // To the collector, and back.
@@ -118,7 +118,7 @@ typedef struct {
     Address jump;
     Address retry; // For EXIT_ALLOCATION,
     uint16_t size; // with the bytes wanted.
-    uint8_t kind;
+    ExitKind kind;
     uint8_t attempts; // Guards of this instruction that have failed on the way here.
     uint8_t tried;
     uint8_t hits; // Until there have been a few, the interpreter takes the path.

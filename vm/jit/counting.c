@@ -74,15 +74,15 @@ void count_allocation(Compiler *self) {
 
 // ---- Calls ----
 
-// NULL if the function in the slot is not known.
+// nullptr if the function in the slot is not known.
 static const TracedFunction *known_callee(Compiler *self, int function) {
     const Slot *slot = slot_at(self, function);
     if (slot->tag == TAG_CLOSURE) {
         return slot->kind ? traced_prototype(self->vm, self->jit->data->pool[slot->kind].pointer)
-                          : NULL;
+                          : nullptr;
     }
     return slot->flags & IS_CONSTANT ? traced_function(self->vm->running, (Object *)slot->constant)
-                                     : NULL;
+                                     : nullptr;
 }
 
 static void load_description(Compiler *self, Register holder, int function) {
@@ -131,7 +131,7 @@ typedef struct {
 static QuernNode *call_from_line(Vm *vm, LineCache *cache, const TracedFunction *callee) {
     QuernTracer *tracer = vm->tracing->tracer;
     cache->edge = quern_line_edge(tracer, vm->context, cache->line, callee->function);
-    cache->caller = cache->edge ? vm->context : NULL;
+    cache->caller = cache->edge ? vm->context : nullptr;
     if (!cache->edge) {
         return quern_call_from_line(tracer, vm->context, cache->line, callee->function, 1);
     }

@@ -28,7 +28,7 @@ District *district_find(District **newest, District *preferred, CodeMemory *memo
         Reservation room =
             code_memory_reserve(memory, 2 * size > DISTRICT_SIZE ? 2 * size : DISTRICT_SIZE);
         if (!room.end) {
-            return NULL;
+            return nullptr;
         }
         district = must_have(malloc(sizeof *district));
         *district = (District){.room = room,

@@ -16,10 +16,10 @@ typedef struct District {
     struct District *older;
 } District;
 
-// A district with room for `size` bytes, or NULL if the region is full. `preferred` is where the
+// A district with room for `size` bytes, or nullptr if the region is full. `preferred` is where the
 // function lay before, if anywhere: Callgrind would list it once for each object.
 District *district_find(District **newest, District *preferred, CodeMemory *memory, size_t size);
-// Valgrind aborts on a symbol that lies outside its object. `district` may be NULL.
+// Valgrind aborts on a symbol that lies outside its object. `district` may be nullptr.
 static inline bool district_holds(const District *district, Address address) {
     return district && address >= district->room.start && address < district->room.end;
 }

@@ -48,7 +48,7 @@ static Compiler *compiler_for(Vm *vm, Unit *unit) {
     self->vm = vm;
     self->jit = jit;
     self->unit = unit;
-    self->last_snapshot = NULL;
+    self->last_snapshot = nullptr;
     self->last_target = 0;
     self->attempts = self->tried = 0;
     self->is_traced = vm->tracing;
@@ -108,7 +108,7 @@ static Address compile(Compiler *self, Value *base) {
     return start;
 }
 
-// The stack may move; returns where `base` is then, or NULL if it cannot grow.
+// The stack may move; returns where `base` is then, or nullptr if it cannot grow.
 static inline Value *make_room(Thread *thread, Value *base, const Unit *unit) {
     if (LIKELY(base + unit->extent <= thread->stack_limit)) {
         return base;
@@ -116,7 +116,7 @@ static inline Value *make_room(Thread *thread, Value *base, const Unit *unit) {
     ptrdiff_t offset = base - thread->stack;
     return stack_try_grow(thread, (size_t)(base + unit->extent - thread->top))
                ? thread->stack + offset
-               : NULL;
+               : nullptr;
 }
 
 // Thousands of lukewarm functions would never repay their code. But Callgrind can name no others.
@@ -137,7 +137,7 @@ static bool compile_entry(Thread *thread) {
     if (!prototype->unit && !prototype->is_very_hot && prototype->heat < HOT &&
         !vm->options.jit_eager) {
         prototype->heat += 2 * CALL_HEAT;
-        *entry = NULL;
+        *entry = nullptr;
         return false;
     }
     if ((uintptr_t)*entry < HOT + hits_to_compile(vm->jit, prototype) && !vm->options.jit_eager) {
@@ -145,7 +145,7 @@ static bool compile_entry(Thread *thread) {
         return false;
     }
     if (ROOT_BASE + prototype->frame_size + 2 * SCRATCH_SLOTS > MAX_SLOTS || !units_have_room(vm)) {
-        *entry = NULL;
+        *entry = nullptr;
         return false;
     }
     Unit *unit = unit_of(vm, prototype);
@@ -179,12 +179,12 @@ static inline bool is_code(const void *entry) {
     return (uintptr_t)entry > UINT16_MAX;
 }
 
-// The code at vm->entry, with all made ready for it; or NULL.
+// The code at vm->entry, with all made ready for it; or nullptr.
 static inline const void *ready_code(Vm *vm) {
     Thread *thread = vm->running;
     const void *code = *vm->entry;
     if (UNLIKELY(!make_room(thread, thread->base, frame_closure(thread->base)->prototype->unit))) {
-        return NULL;
+        return nullptr;
     }
     vm->level->disturbed = false;
     vm->native_limit = vm->level->native_limit;
@@ -235,7 +235,7 @@ static Next carry_on(Vm *vm, Step step) {
             if (UNLIKELY(vm->tracing) && (step == STEP_RUN || step == STEP_REDO)) {
                 report_exit(thread);
             }
-            return (Next){NULL, step};
+            return (Next){nullptr, step};
         }
     }
 }
@@ -277,7 +277,7 @@ Next left_returning(Vm *vm) {
         frame_pop(thread, frame_header(base));
         *first = make_value((Payload){.bits = saved->of[RAX]}, (uint32_t)saved->of[RDX]);
         thread->top = first + (uint32_t)saved->of[RCX];
-        return (Next){NULL, STEP_DONE};
+        return (Next){nullptr, STEP_DONE};
     }
     take_results(vm, base);
     return carry_on(vm, STEP_RETURN);

@@ -20,7 +20,7 @@ typedef struct {
     int field;
 } Dependency;
 
-// Leaves vm->jit NULL if the options or the system rule compiled code out.
+// Leaves vm->jit nullptr if the options or the system rule compiled code out.
 void jit_open(Vm *vm);
 void jit_close(Vm *vm);
 void jit_prototype_made(Vm *vm, Prototype *prototype);

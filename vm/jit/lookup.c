@@ -150,7 +150,7 @@ static int64_t search_shape(Vm *vm, const String *key, uint32_t shape) {
 }
 
 void probe_shape(Compiler *self, int table, int key) {
-    _Static_assert(sizeof(ShapeCacheEntry) == 16, "the index is shifted by 4");
+    static_assert(sizeof(ShapeCacheEntry) == 16, "the index is shifted by 4");
     enum { CACHE = offsetof(Vm, shapes.slots) };
     Assembler *code = self->code;
     guard_not_dictionary(self, table);
@@ -208,7 +208,7 @@ Found locate_slot(Compiler *self, int table, int slot) {
 // The unique shape of a constant table, if the unit may rely on it.
 static Shape *rely_on(Compiler *self, int slot, bool is_worth_making) {
     if (!is_constant(self, slot) || self->is_cautious) {
-        return NULL;
+        return nullptr;
     }
     Table *table = witness_table(self, slot);
     if (is_worth_making && !shape_by_id(self, table->shape)->unique) {
@@ -216,7 +216,7 @@ static Shape *rely_on(Compiler *self, int slot, bool is_worth_making) {
     }
     Shape *shape = shape_by_id(self, table->shape);
     if (!shape->unique || shape->unique->broken_count >= MAX_BROKEN_ASSUMPTIONS) {
-        return NULL;
+        return nullptr;
     }
     shape->unique->metatable_assumed = true;
     unit_uses_shape(self->unit, shape->id);

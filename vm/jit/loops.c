@@ -280,7 +280,7 @@ static void step_in_dictionary(Compiler *self, int loop, const Value *pair) {
     know_shape(self, loop + LOOP_STATE);
     encode(code, LOAD, RDX, FIELD(use(self, loop + LOOP_STATE), Table, dictionary));
     locate_next_field(self, loop + LOOP_POSITION, FIELD(RDX, Dictionary, used), TRIED_DICTIONARY);
-    _Static_assert(sizeof(Entry) == 24, "the index is scaled by 3, then by 8");
+    static_assert(sizeof(Entry) == 24, "the index is scaled by 3, then by 8");
     encode(code, LEA, RCX, at_index(RCX, RCX, 1, 0));
     encode(code, LEA, RAX, at_index(RDX, RCX, 3, offsetof(Dictionary, entries)));
     take_value(

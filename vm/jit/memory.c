@@ -28,7 +28,7 @@ static uint8_t *map_twice(CodeMemory *memory) {
     int file = memory->file = needs_file ? memfd_create("quern-jit", MFD_CLOEXEC) : -1;
     uint8_t *writable = MAP_FAILED;
     if (!needs_file || ftruncate(file, CODE_SIZE) == 0) {
-        writable = mmap(NULL, CODE_SIZE, PROT_READ | PROT_WRITE,
+        writable = mmap(nullptr, CODE_SIZE, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_NORESERVE | (needs_file ? 0 : MAP_ANONYMOUS), file, 0);
     }
     bool is_mapped =
@@ -43,7 +43,7 @@ static uint8_t *map_twice(CodeMemory *memory) {
     if (!is_mapped && writable != MAP_FAILED) {
         munmap(writable, CODE_SIZE);
     }
-    return is_mapped ? writable : NULL;
+    return is_mapped ? writable : nullptr;
 }
 
 static void unmap_writable(const CodeMemory *memory) {
@@ -58,7 +58,7 @@ void code_memory_map_again(const CodeMemory *memory, Address start, size_t size)
                       MAP_SHARED | MAP_FIXED, memory->file, start);
     void *alias = mmap(memory->writable + start, size, PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_FIXED, memory->file, start);
-    must_have(alias == MAP_FAILED || code == MAP_FAILED ? NULL : code);
+    must_have(alias == MAP_FAILED || code == MAP_FAILED ? nullptr : code);
 }
 
 // ---- Forks: shared memory would stay shared, so a child gets a copy ----
@@ -113,7 +113,7 @@ bool code_memory_open(CodeMemory *memory) {
     uintptr_t program = (uintptr_t)code_memory_open & ~(uintptr_t)(CODE_SIZE - 1);
     uintptr_t gap = 4 * (uintptr_t)CODE_SIZE;
     uint8_t *region =
-        mmap(program > gap ? (void *)(program - gap) : NULL, REGION_SIZE, PROT_READ | PROT_WRITE,
+        mmap(program > gap ? (void *)(program - gap) : nullptr, REGION_SIZE, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (region == MAP_FAILED) {
         return false;
@@ -195,7 +195,7 @@ Reservation code_memory_reserve(CodeMemory *memory, size_t size) {
     size_t start = whole_pages(memory->unused[half]);
     size_t end = whole_pages(start + PAGE_OF_CODE + size);
     if (end + ROOM_FOR_A_PIECE / 2 > (half + 1) * HALF_SIZE) {
-        return (Reservation){0};
+        return (Reservation){};
     }
     memory->unused[half] = (Address)end;
     memory->has_reservations = true;
@@ -249,7 +249,7 @@ void stream_extend(CodeMemory *memory, Stream *stream) {
 void stream_release(CodeMemory *memory, Stream *stream) {
     for (size_t i = 0; i < stream->runs.count; i++) {
         Address run = stream->runs.items[i];
-        set_owner(memory, run, NULL);
+        set_owner(memory, run, nullptr);
         if (!memory->keeps_code) {
             LIST_PUSH(memory->free_runs[stream->is_cold][run % PAGE_OF_CODE], run);
         }

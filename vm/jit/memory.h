@@ -31,7 +31,7 @@ typedef struct {
     bool is_cold;
     uint8_t open_skips;
     void *owner;
-    Reservation *reservation; // May be NULL.
+    Reservation *reservation; // May be nullptr.
     LIST(Address) runs;       // The low bits of each hold its order.
 } Stream;
 

@@ -168,7 +168,7 @@ void name_unit(Naming *naming, Unit *unit) {
         names->district = label->district = district_find(&naming->districts, label->district,
                                                           &naming->vm->jit->memory, label->promise);
         unit->hot.reservation = unit->cold.reservation =
-            names->district ? &names->district->room : NULL;
+            names->district ? &names->district->room : nullptr;
     }
 }
 
@@ -258,7 +258,7 @@ static void list_stubs(const Jit *jit, StubName names[STUB_NAMES + 1]) {
         {"jit_find_edge", stubs->find_edge},
         {"jit_call_c", stubs->call_native[0]},
         {"gc_alloc", stubs->allocate},
-        {NULL, jit->shared.next},
+        {nullptr, jit->shared.next},
     };
     memcpy(names, all, sizeof all);
 }
@@ -300,7 +300,7 @@ Naming *naming_open(Vm *vm) {
 
 void naming_keep_code(Naming *naming) {
     object_free(&naming->kept);
-    naming->kept = (ObjectFile){0};
+    naming->kept = (ObjectFile){};
     StubName stubs[STUB_NAMES + 1];
     list_stubs(naming->vm->jit, stubs);
     for (const StubName *stub = stubs; stub->name; stub++) {
@@ -316,9 +316,7 @@ bool naming_write_code(const Naming *naming, int descriptor) {
     return object_write(&naming->kept, &layout, descriptor);
 }
 
-static void keep_label(void *label) {
-    (void)label;
-}
+static void keep_label(void *) {}
 
 void naming_close(Naming *naming) {
     if (naming->perf_map >= 0) {

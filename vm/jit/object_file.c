@@ -30,7 +30,7 @@ static void append(Bytes *bytes, const void *data, size_t size) {
 
 void object_add_symbol(ObjectFile *object, const char *name, Address start, Address end) {
     if (!object->symbols.count) {
-        append(&object->symbols, &(Elf64_Sym){0}, sizeof(Elf64_Sym));
+        append(&object->symbols, &(Elf64_Sym){}, sizeof(Elf64_Sym));
         append(&object->strings, "", 1);
     }
     const Elf64_Sym symbol = {.st_name = (Elf64_Word)object->strings.count,
@@ -151,7 +151,7 @@ static void put_code(Writer *writer, const ObjectLayout *layout, Elf64_Phdr segm
                                    start,   size,        size,           OBJECT_PAGE};
         Elf64_Shdr *section =
             put_section(writer, SECTION_CODE + i, layout->sections[i].name, SHT_PROGBITS,
-                        layout->image ? layout->image + start : NULL, size);
+                        layout->image ? layout->image + start : nullptr, size);
         section->sh_flags = SHF_ALLOC | SHF_EXECINSTR;
         section->sh_addr = start;
     }
@@ -192,7 +192,7 @@ static void put_unit(Writer *writer, const ObjectLayout *layout) {
                                             0,
                                             0,
                                             0};
-    const struct __attribute__((packed)) {
+    const struct [[gnu::packed]] {
         uint32_t length;
         uint16_t version;
         uint32_t abbreviations;
@@ -212,7 +212,7 @@ static void put_unit(Writer *writer, const ObjectLayout *layout) {
 }
 
 static void put_lines(Writer *writer, const ObjectFile *object) {
-    struct __attribute__((packed)) {
+    struct [[gnu::packed]] {
         uint32_t length;
         uint16_t version;
         uint32_t header_length;

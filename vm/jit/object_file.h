@@ -21,7 +21,7 @@ typedef struct {
 
 // Two sections of code, in ascending order. Each holds the bytes that it has in `image`.
 typedef struct {
-    const uint8_t *image; // NULL leaves the code out of the file.
+    const uint8_t *image; // nullptr leaves the code out of the file.
     struct {
         const char *name; // ".text", ".text.cold" or ".plt".
         Address start;

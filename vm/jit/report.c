@@ -25,12 +25,13 @@ void reports_open(Vm *vm) {
     }
     if (vm->options.jit_log) {
         void *library = dlopen("libZydis.so", RTLD_NOW);
-        reports_of(vm->jit)->disassemble = library ? dlsym(library, "ZydisDisassembleIntel") : NULL;
+        reports_of(vm->jit)->disassemble =
+            library ? dlsym(library, "ZydisDisassembleIntel") : nullptr;
     }
 }
 
 static Naming *naming_of(const Jit *jit) {
-    return jit->reports ? jit->reports->naming : NULL;
+    return jit->reports ? jit->reports->naming : nullptr;
 }
 
 void reports_close(Vm *vm) {
@@ -67,7 +68,7 @@ static void log_piece(const Compiler *self, size_t first_mark) {
     char name[NAME_SIZE];
     prototype_display_name(unit->prototype, name, sizeof name);
     fprintf(stderr, "compiled in %s:\n", name);
-    const Instruction *last = NULL;
+    const Instruction *last = nullptr;
     for (size_t i = first_mark; i < unit->marks.count; i++) {
         const Mark *mark = &unit->marks.items[i];
         if (mark->activation->prototype && mark->pc != last) {
@@ -187,14 +188,15 @@ static const Mark *mark_at(const Unit *unit, Address address) {
             high = (size_t)(middle - unit->marks.items);
         }
     }
-    return low ? &unit->marks.items[low - 1] : NULL;
+    return low ? &unit->marks.items[low - 1] : nullptr;
 }
 
 bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *location) {
     const greg_t *registers = ((const ucontext_t *)signal_context)->uc_mcontext.gregs;
     uintptr_t address =
         vm->jit ? (uintptr_t)registers[REG_RIP] - (uintptr_t)vm->jit->memory.executable : CODE_SIZE;
-    const Unit *unit = address < CODE_SIZE ? vm->jit->memory.owners[address / PAGE_OF_CODE] : NULL;
+    const Unit *unit =
+        address < CODE_SIZE ? vm->jit->memory.owners[address / PAGE_OF_CODE] : nullptr;
     if (!unit || vm->activity == ACTIVITY_REALLOC) {
         return false;
     }

@@ -306,8 +306,8 @@ void escape(Compiler *self, int slot) {
 }
 
 bool claim_slots(Compiler *self, int end) {
-    _Static_assert((int)SCRATCH_SLOTS <= STACK_SPARE_SLOTS,
-                   "scratch slots need no room of their own");
+    static_assert((int)SCRATCH_SLOTS <= STACK_SPARE_SLOTS,
+                  "scratch slots need no room of their own");
     if (end + 2 * SCRATCH_SLOTS > MAX_SLOTS) {
         return false;
     }
@@ -323,7 +323,7 @@ void forget_witnesses(Compiler *self) {
         self->witnesses[index] = is_known ? slot_constant(self->jit, slot) : no_witness();
     }
     self->heap_is_stale = true;
-    self->stack = self->top = NULL;
+    self->stack = self->top = nullptr;
     self->returned_count = -1;
 }
 
@@ -333,7 +333,7 @@ void forget_heap(Compiler *self) {
     for (int index = 0; index < (int)self->state.end; index++) {
         Slot *slot = slot_at(self, index);
         slot->memory_tag = slot->tag == TAG_UNKNOWN ? TAG_UNKNOWN : slot->memory_tag;
-        slot->flags &= (uint8_t) ~(IS_YOUNG | LACKS_NEWINDEX);
+        slot->flags &= (uint8_t)~(IS_YOUNG | LACKS_NEWINDEX);
         if (slot->tag == TAG_TABLE && !(slot->flags & IS_PRIVATE)) {
             slot->shape = slot->kind = slot->capacity = 0;
         }

@@ -274,7 +274,7 @@ static Address generate_allocate(Assembler *code) {
 }
 
 void stubs_generate(Jit *jit) {
-    _Static_assert(sizeof jit->data->no_entry == sizeof(Entry), "it stands in for one");
+    static_assert(sizeof jit->data->no_entry == sizeof(Entry), "it stands in for one");
     Assembler *code = &(Assembler){&jit->memory, &jit->shared};
     Stubs *stubs = &jit->stubs;
     Address leave_native = generate_run(code, stubs);

@@ -8,7 +8,7 @@ void stubs_generate(Jit *jit);
 // The type of stubs.run. It runs `code` in the running frame until only the driver can go on.
 typedef Step RunCompiled(Vm *vm, const void *code);
 
-// Compiled code for what comes next, or NULL and the step that the driver must do.
+// Compiled code for what comes next, or nullptr and the step that the driver must do.
 typedef struct {
     const void *code;
     uint64_t step;

@@ -17,7 +17,7 @@ typedef struct ArenaBlock {
     struct ArenaBlock *previous;
     size_t size;
     size_t used;
-    _Alignas(8) char bytes[];
+    alignas(8) char bytes[];
 } ArenaBlock;
 
 enum {
@@ -143,7 +143,7 @@ static void retire(Vm *vm, Unit *unit) {
     }
     Prototype *prototype = unit->prototype;
     unit->is_dead = vm->jit->has_new_dead = true;
-    prototype->unit = NULL;
+    prototype->unit = nullptr;
     prototype->heat = 0;
     jit_prototype_made(vm, prototype);
     for (size_t i = 0; i < prototype->code_size; i++) {
@@ -179,7 +179,7 @@ void jit_invalidate(Vm *vm, Dependency broken) {
         [ON_CELLS] = "the debug interface has changed a variable",
         [ON_TYPE_METATABLES] = "a type's metatable has changed",
     };
-    for (Assumption *assumption = vm->jit ? *bucket_of(vm->jit, broken) : NULL; assumption;
+    for (Assumption *assumption = vm->jit ? *bucket_of(vm->jit, broken) : nullptr; assumption;
          assumption = assumption->next) {
         if (same_dependency(assumption->dependency, broken)) {
             break_unit(vm, assumption->unit, reasons[broken.kind]);
@@ -188,7 +188,7 @@ void jit_invalidate(Vm *vm, Dependency broken) {
 }
 
 void jit_invalidate_all(Vm *vm) {
-    for (Unit *unit = vm->jit ? vm->jit->units : NULL; unit; unit = unit->next) {
+    for (Unit *unit = vm->jit ? vm->jit->units : nullptr; unit; unit = unit->next) {
         retire(vm, unit);
     }
 }
@@ -298,7 +298,7 @@ void jit_sweep(Vm *vm, bool (*is_marked)(Vm *vm, Object *object),
 
 void jit_open(Vm *vm) {
     Jit *jit =
-        vm->options.no_jit || !__builtin_cpu_supports("sse4.1") ? NULL : calloc(1, sizeof *jit);
+        vm->options.no_jit || !__builtin_cpu_supports("sse4.1") ? nullptr : calloc(1, sizeof *jit);
     if (!jit || !code_memory_open(&jit->memory)) {
         free(jit);
         return;
@@ -337,5 +337,5 @@ void jit_close(Vm *vm) {
     free(jit->young_constants.items);
     free(jit->compiler);
     free(jit);
-    vm->jit = NULL;
+    vm->jit = nullptr;
 }

@@ -58,7 +58,7 @@ typedef struct {
 
 // The start of the data area.
 typedef struct {
-    _Alignas(16) uint64_t sign_bit[2];
+    alignas(16) uint64_t sign_bit[2];
     uint64_t other_bits[2];
     uint64_t no_entry[3]; // An Entry that holds nil.
     Registers saved;

@@ -179,7 +179,7 @@ static const Instruction *scan_loop(const Compiler *self, bool written[MAX_SLOTS
 
 // What the loop changes is left dirty, and what it does not is written once, before it.
 static const Instruction *prepare_loop(Compiler *self) {
-    bool written[MAX_SLOTS] = {0};
+    bool written[MAX_SLOTS] = {};
     const Instruction *end = scan_loop(self, written);
     for (int index = 0; index < (int)self->state.end; index++) {
         Slot *slot = slot_at(self, index);
@@ -295,8 +295,8 @@ static void start_version(Compiler *self, Version **list, bool is_loop, bool is_
     Version *version = unit_allocate(self->unit, sizeof *version);
     if (is_loop) {
         const Instruction *end = prepare_loop(self);
-        version->loop_end = is_peeled ? end : NULL;
-        self->state.at.peeled = is_peeled ? version : NULL;
+        version->loop_end = is_peeled ? end : nullptr;
+        self->state.at.peeled = is_peeled ? version : nullptr;
         self->state.at.has_called = false;
     }
     drop_lone_identities(&self->state);
@@ -332,7 +332,7 @@ static void leave_finished_loop(Position *position) {
     }
     if (activation != loop->snapshot->at.activation || pc < loop->snapshot->at.pc ||
         pc > loop->loop_end) {
-        position->peeled = NULL;
+        position->peeled = nullptr;
     }
 }
 
@@ -349,14 +349,14 @@ bool join_version(Compiler *self) {
     const Prototype *prototype = running_prototype(self);
     bool is_loop = prototype->analysis->marks[running(self) - prototype->code] & IS_LOOP_HEADER;
     State *path = &self->state, *other = &self->other_state;
-    Version **list = versions_here(self), *best = NULL, *similar = NULL;
+    Version **list = versions_here(self), *best = nullptr, *similar = nullptr;
     leave_finished_loop(&path->at);
     unsigned count = 0, kin_count = 0, peeled_count = 0;
     for (const Version *version = *list; version; version = version->next) {
         count++;
-        peeled_count += version->loop_end != NULL;
+        peeled_count += version->loop_end != nullptr;
     }
-    Comparison best_fit = {0};
+    Comparison best_fit = {};
     for (Version *version = *list; version; version = version->next) {
         if (!is_loop && count < MAX_PEELED_VERSIONS &&
             version->snapshot->at.peeled != path->at.peeled) {

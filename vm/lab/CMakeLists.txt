@@ -1,11 +1,8 @@
 # The collector lab, with the sample loads built in.
 file(GLOB loads CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/loads/*.lua)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${loads})
 foreach(load ${loads})
-  get_filename_component(name ${load} NAME_WE)
-  file(READ ${load} source HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" source ${source})
-  string(APPEND load_entries "    {\"${name}\", \"${source}\"},\n")
+  cmake_path(GET load STEM name)
+  string(APPEND load_entries "    {\"${name}\", (const char[]){\n#embed \"${load}\" suffix(, 0)\n    }},\n")
 endforeach()
 configure_file(loads.c.in loads.c @ONLY)
 

@@ -63,7 +63,7 @@ static bool loop_open(Loop *loop, const Workload *workload, QuernError *error) {
 
 static void loop_close(Loop *loop) {
     if (loop->state) {
-        gc_set_listener(loop->state->vm, (GcListener){0});
+        gc_set_listener(loop->state->vm, (GcListener){});
         lua_close(loop->state);
     }
     free(loop->pauses.items);
@@ -138,7 +138,7 @@ static bool run_frames(Loop *loop, uint64_t duration, FILE *timeline, FrameRepor
                        QuernError *error) {
     Vm *vm = loop->state->vm;
     uint64_t majors = gc_counters(vm).major_collections;
-    gc_set_listener(vm, (GcListener){note_pause, NULL, loop});
+    gc_set_listener(vm, (GcListener){note_pause, nullptr, loop});
     // A tick that would end just past the duration is not begun.
     for (uint64_t now = 0; now == 0 || now + FRAME_NS <= duration;) {
         size_t first = loop->pauses.count;
@@ -165,7 +165,7 @@ static bool run_frames(Loop *loop, uint64_t duration, FILE *timeline, FrameRepor
 bool frames_run(const Workload *workload, uint64_t duration, FILE *timeline, FrameReport *report,
                 QuernError *error) {
     Loop loop;
-    *report = (FrameReport){0};
+    *report = (FrameReport){};
     bool succeeded =
         loop_open(&loop, workload, error) && run_frames(&loop, duration, timeline, report, error);
     loop_close(&loop);
@@ -174,7 +174,7 @@ bool frames_run(const Workload *workload, uint64_t duration, FILE *timeline, Fra
 
 bool frames_median_time(const Workload *workload, uint64_t *time, QuernError *error) {
     enum { MEASURED_FRAMES = 15 };
-    GcPause frames[MEASURED_FRAMES] = {0};
+    GcPause frames[MEASURED_FRAMES] = {};
     Loop loop;
     bool succeeded = loop_open(&loop, workload, error);
     // The heap grows to twice what the piles hold. The last frames overwrite the first.

@@ -32,7 +32,7 @@ typedef struct {
     size_t peak_heap;
 } FrameReport;
 
-// Runs for `duration` of the loop's time. `timeline` may be NULL.
+// Runs for `duration` of the loop's time. `timeline` may be nullptr.
 bool frames_run(const Workload *workload, uint64_t duration, FILE *timeline, FrameReport *report,
                 QuernError *error);
 // The time that half of the frames take at least, once the heap has reached its full size.

@@ -43,14 +43,13 @@ static bool is_guarded(const void *address) {
     return false;
 }
 
-static void on_fault(int number, siginfo_t *fault, void *context) {
-    (void)context;
+static void on_fault(int number, siginfo_t *fault, void *) {
     int saved_errno = errno;
     char selector = guard.selector, *address = fault->si_addr;
     guard.selector = SYSCALL_DISPATCH_FILTER_ALLOW;
     if (!guard.is_exact || !is_guarded(address)) {
         // A real fault, which happens again on return.
-        sigaction(number, &guard.old_fault, NULL);
+        sigaction(number, &guard.old_fault, nullptr);
     } else if (mprotect(address - (uintptr_t)address % guard.page_size, guard.page_size,
                         PROT_READ | PROT_WRITE) == 0) {
         guard.selector = selector;
@@ -86,7 +85,7 @@ static bool access_arguments(long number, const long *arguments) {
     case SYS_unlink:
     case SYS_rename:
         access_path((char *)arguments[number == SYS_openat]);
-        access_path(number == SYS_rename ? (char *)arguments[1] : NULL);
+        access_path(number == SYS_rename ? (char *)arguments[1] : nullptr);
         return true;
     case SYS_mmap:
     case SYS_munmap:
@@ -114,9 +113,8 @@ static bool access_arguments(long number, const long *arguments) {
     }
 }
 
-static void on_system_call(int number, siginfo_t *call, void *context) {
+static void on_system_call(int, siginfo_t *call, void *context) {
     enum { SYSCALL_LENGTH = 2 };
-    (void)number;
     int saved_errno = errno;
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     const long arguments[] = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
@@ -142,7 +140,7 @@ static bool intercept(void) {
     action.sa_sigaction = on_system_call;
     sigaction(SIGSYS, &action, &guard.old_call);
     // The call that returns from a handler must pass.
-    sigaction(SIGSYS, NULL, &action);
+    sigaction(SIGSYS, nullptr, &action);
     return action.sa_restorer && prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
                                        action.sa_restorer, RESTORER_LENGTH, &guard.selector) == 0;
 }
@@ -150,8 +148,8 @@ static bool intercept(void) {
 #else
 
 static bool intercept(void) {
-    sigaction(SIGSEGV, NULL, &guard.old_fault);
-    sigaction(SIGSYS, NULL, &guard.old_call);
+    sigaction(SIGSEGV, nullptr, &guard.old_fault);
+    sigaction(SIGSYS, nullptr, &guard.old_call);
     return false;
 }
 
@@ -177,6 +175,6 @@ bool guard_stop(void) {
 void guard_end(void) {
     give_up();
     prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
-    sigaction(SIGSEGV, &guard.old_fault, NULL);
-    sigaction(SIGSYS, &guard.old_call, NULL);
+    sigaction(SIGSEGV, &guard.old_fault, nullptr);
+    sigaction(SIGSYS, &guard.old_call, nullptr);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;   // For a file, its path.
-    const char *source; // NULL for a file.
+    const char *source; // nullptr for a file.
 } Load;
 
 // Those of samples/loads.

@@ -18,7 +18,7 @@ static void check_literal(lua_State *store, int depth) {
     if (!lua_istable(store, -1)) {
         return;
     }
-    luaL_checkstack(store, 2, NULL);
+    luaL_checkstack(store, 2, nullptr);
     for (lua_pushnil(store); lua_next(store, -2);) {
         check_literal(store, depth + 1);
         lua_pop(store, 1);
@@ -46,7 +46,8 @@ static int note_arguments(lua_State *store) {
 // The __index of the line's environment. The first name is the function's.
 static int note_name(lua_State *store) {
     if (lua_rawgeti(store, lua_upvalueindex(1), 1) != LUA_TNIL || !lua_isstring(store, 2)) {
-        return luaL_error(store, "'%s' is no literal; %s", luaL_tolstring(store, 2, NULL), shape);
+        return luaL_error(store, "'%s' is no literal; %s", luaL_tolstring(store, 2, nullptr),
+                          shape);
     }
     lua_pushvalue(store, 2);
     lua_rawseti(store, lua_upvalueindex(1), 1);

@@ -118,14 +118,14 @@ bool replay_run(const Replay *replay, ReplayPass pass, MessageCost *costs, Quern
     if (pass == REPLAY_COUNTS) {
         meter_count_operations(vm);
     } else if (pass == REPLAY_TIME) {
-        gc_set_listener(vm, (GcListener){add_pause, NULL, &session});
+        gc_set_listener(vm, (GcListener){add_pause, nullptr, &session});
     }
     size_t count = replay->messages.list.count;
     bool works = lab_protect(session.state, load_program, &session, error);
     for (session.index = 0; works && session.index < count; session.index++) {
         works = for_message(&session, push_function, error);
     }
-    works = works && lab_protect(session.state, settle, NULL, error);
+    works = works && lab_protect(session.state, settle, nullptr, error);
     for (session.index = 0; works && session.index < count; session.index++) {
         works = measure[pass](&session, &costs[session.index], error);
         if (replay->progress && pass == REPLAY_COUNTS) {

@@ -10,7 +10,7 @@ typedef struct {
     Messages messages;
     QuernVmOptions options;
     bool force_gc;                               // Each message ends with a full collection.
-    void (*progress)(size_t sent, size_t count); // Of the slow pass, REPLAY_COUNTS. May be NULL.
+    void (*progress)(size_t sent, size_t count); // Of the slow pass, REPLAY_COUNTS. May be nullptr.
 } Replay;
 
 typedef struct {

@@ -13,7 +13,7 @@ bool lab_fail(QuernError *error, const char *format, ...) {
 }
 
 static int describe_error(lua_State *state) {
-    luaL_tolstring(state, 1, NULL);
+    luaL_tolstring(state, 1, nullptr);
     return 1;
 }
 
@@ -45,9 +45,9 @@ lua_State *lab_new_state(QuernVmOptions options, QuernError *error) {
     lua_State *state = quern_vm_new_standard(&options);
     if (!state) {
         lab_fail(error, "not enough memory");
-    } else if (!lab_protect(state, open_libraries, NULL, error)) {
+    } else if (!lab_protect(state, open_libraries, nullptr, error)) {
         lua_close(state);
-        return NULL;
+        return nullptr;
     }
     return state;
 }

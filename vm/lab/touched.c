@@ -17,7 +17,7 @@ static bool fail(QuernError *error, const char *what) {
 
 static void end_child(const PageWatch *watch) {
     close(watch->pipe);
-    TEMP_FAILURE_RETRY(waitpid(watch->child, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(watch->child, nullptr, 0));
 }
 
 static bool clear_accessed_bits(void) {
@@ -41,7 +41,7 @@ typedef struct {
 static void read_field(const char *line, const char *field, size_t *pages) {
     size_t length = strlen(field);
     if (strncmp(line, field, length) == 0) {
-        *pages = strtoull(line + length, NULL, 10) * KILOBYTE / (size_t)getpagesize();
+        *pages = strtoull(line + length, nullptr, 10) * KILOBYTE / (size_t)getpagesize();
     }
 }
 
@@ -51,9 +51,9 @@ static bool for_mappings(void (*action)(void *data, const Mapping *mapping), voi
     if (!maps) {
         return false;
     }
-    char *line = NULL, *end;
+    char *line = nullptr, *end;
     size_t capacity = 0;
-    Mapping mapping = {0};
+    Mapping mapping = {};
     while (getline(&line, &capacity, maps) > 0) {
         if (!mapping.region.size) {
             uintptr_t start = strtoull(line, &end, 16);
@@ -68,7 +68,7 @@ static bool for_mappings(void (*action)(void *data, const Mapping *mapping), voi
             if (strstr(line, " rr") && strstr(line, " dd")) {
                 action(data, &mapping);
             }
-            mapping = (Mapping){0};
+            mapping = (Mapping){};
         }
     }
     free(line);
@@ -78,7 +78,7 @@ static bool for_mappings(void (*action)(void *data, const Mapping *mapping), voi
 
 static void add_range(void *data, const Mapping *mapping) {
     RegionList *ranges = data;
-    Region *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    Region *last = ranges->count ? &ranges->items[ranges->count - 1] : nullptr;
     if (last && last->start + last->size == mapping->region.start) {
         last->size += mapping->region.size;
     } else {
@@ -107,7 +107,7 @@ bool page_watch_begin(PageWatch *watch, QuernError *error) {
     watch->pipe = ends[1];
     if (watch->child == 0) {
         close(ends[1]);
-        _exit(TEMP_FAILURE_RETRY(read(ends[0], &(char){0}, 1)) != 0);
+        _exit(TEMP_FAILURE_RETRY(read(ends[0], &(char){}, 1)) != 0);
     }
     close(ends[0]);
     if (watch->child < 0) {
@@ -162,8 +162,8 @@ bool touched_pages_work(QuernError *error) {
         return fail(error, "mmap");
     }
     memset(region.start, 1, PAGES * page);
-    PageWatch watch = {0};
-    TouchedPages touched = {0};
+    PageWatch watch = {};
+    TouchedPages touched = {};
     bool works = page_watch_begin(&watch, error);
     for (size_t i = 0; works && i < READ; i++) {
         volatile char *byte = region.start + i * STRIDE * page;

@@ -93,7 +93,7 @@ static int base_setmetatable(lua_State *thread) {
         !is_nil(metatable_lookup(thread->vm, table->metatable, META_METATABLE))) {
         library_error(thread, "cannot change a protected metatable");
     }
-    metatable_set(thread, table_value(table), removes ? NULL : payload_at(thread, 2).table);
+    metatable_set(thread, table_value(table), removes ? nullptr : payload_at(thread, 2).table);
     thread->top = thread->base + 1;
     return 1;
 }
@@ -133,10 +133,7 @@ static int base_next(lua_State *thread) {
     return 2;
 }
 
-static int finish_pairs(lua_State *thread, int status, lua_KContext context) {
-    (void)thread;
-    (void)status;
-    (void)context;
+static int finish_pairs(lua_State *, int, lua_KContext) {
     return 3;
 }
 
@@ -272,20 +269,18 @@ static int base_load(lua_State *thread) {
 }
 
 static int base_loadfile(lua_State *thread) {
-    const char *path = luaL_optstring(thread, 1, NULL);
-    const char *mode = luaL_optstring(thread, 2, NULL);
+    const char *path = luaL_optstring(thread, 1, nullptr);
+    const char *mode = luaL_optstring(thread, 2, nullptr);
     int environment = argument_count(thread) >= 3 ? 3 : 0;
     return give_chunk(thread, luaL_loadfilex(thread, path, mode), environment);
 }
 
-static int finish_dofile(lua_State *thread, int status, lua_KContext context) {
-    (void)status;
-    (void)context;
+static int finish_dofile(lua_State *thread, int, lua_KContext) {
     return argument_count(thread) - 1;
 }
 
 static int base_dofile(lua_State *thread) {
-    const char *path = luaL_optstring(thread, 1, NULL);
+    const char *path = luaL_optstring(thread, 1, nullptr);
     lua_settop(thread, 1);
     if (luaL_loadfile(thread, path) != LUA_OK) {
         return lua_error(thread);
@@ -298,8 +293,8 @@ static int base_dofile(lua_State *thread) {
 
 static int base_collectgarbage(lua_State *thread) {
     static const char *const names[] = {
-        "collect",    "stop",      "restart",      "count",       "step", "setpause",
-        "setstepmul", "isrunning", "generational", "incremental", NULL,
+        "collect",    "stop",      "restart",      "count",       "step",  "setpause",
+        "setstepmul", "isrunning", "generational", "incremental", nullptr,
     };
     static const int requests[] = {
         LUA_GCCOLLECT,  LUA_GCSTOP,       LUA_GCRESTART,   LUA_GCCOUNT, LUA_GCSTEP,

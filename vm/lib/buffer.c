@@ -17,7 +17,7 @@ static ScratchBlock *scratch_block(Thread *thread) {
         }
         library->scratch = blocks;
         while (library->scratch_count <= depth) {
-            blocks[library->scratch_count++] = (ScratchBlock){0};
+            blocks[library->scratch_count++] = (ScratchBlock){};
         }
     }
     return &library->scratch[depth];
@@ -39,7 +39,7 @@ void buffer_grow(Buffer *buffer, size_t count) {
     if (block->capacity < length + count) {
         // The string will need as much, so the heap's limit applies to its text already.
         if (thread->vm->options.max_heap != 0 && !gc_may_take(thread->vm, length + count)) {
-            gc_make_room(thread, length + count, NULL, 0);
+            gc_make_room(thread, length + count, nullptr, 0);
         }
         size_t capacity = length + (count > length ? count : length) + FIRST_SCRATCH_SIZE;
         char *bytes = realloc(block->bytes, capacity);

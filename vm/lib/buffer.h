@@ -72,7 +72,7 @@ ALWAYS_INLINE bool buffer_add_value(Buffer *buffer, Value value) {
 // ---- A result whose length is known beforehand ----
 
 typedef struct {
-    String *string; // NULL while a short result is built in `storage`.
+    String *string; // nullptr while a short result is built in `storage`.
     size_t length;
     char storage[SHORT_STRING_LIMIT];
 } SizedResult;
@@ -80,7 +80,7 @@ typedef struct {
 // Collects. Returns the bytes to fill in; nothing may collect until sized_result_give().
 static inline char *sized_result_open(SizedResult *result, Thread *thread, size_t length) {
     result->length = length;
-    result->string = length > SHORT_STRING_LIMIT ? string_new_long(thread, length) : NULL;
+    result->string = length > SHORT_STRING_LIMIT ? string_new_long(thread, length) : nullptr;
     return result->string ? result->string->bytes : result->storage;
 }
 static inline int sized_result_give(SizedResult *result, Thread *thread) {

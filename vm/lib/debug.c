@@ -113,7 +113,7 @@ static int debug_getlocal(lua_State *thread) {
     int index = check_int(thread, subject.first + 1);
     if (is_function(argument(thread, subject.first))) {
         lua_pushvalue(thread, subject.first);
-        lua_pushstring(thread, lua_getlocal(thread, NULL, index));
+        lua_pushstring(thread, lua_getlocal(thread, nullptr, index));
         return 1;
     }
     lua_Debug frame;
@@ -170,7 +170,7 @@ static int debug_setupvalue(lua_State *thread) {
     check_any(thread, 3);
     int index = check_int(thread, 2);
     check_function(thread, 1);
-    return lua_pushstring(thread, lua_setupvalue(thread, 1, index)) != NULL;
+    return lua_pushstring(thread, lua_setupvalue(thread, 1, index)) != nullptr;
 }
 
 // Of the function at the position, and the index after it.
@@ -237,7 +237,7 @@ static int debug_sethook(lua_State *thread) {
         count = optional_int(thread, subject.first + 2, 0);
         mask = count > 0 ? LUA_MASKCOUNT : 0;
         for (int bit = 0; hook_letters[bit]; bit++) {
-            mask |= (strchr(letters, hook_letters[bit]) != NULL) << bit;
+            mask |= (strchr(letters, hook_letters[bit]) != nullptr) << bit;
         }
     }
     lua_settop(thread, subject.first);
@@ -250,7 +250,7 @@ static int debug_sethook(lua_State *thread) {
     stack_push(thread, object_value(subject.thread, TAG_THREAD));
     lua_pushvalue(thread, subject.first);
     lua_rawset(thread, -3);
-    lua_sethook(subject.thread, mask ? call_hook : NULL, mask, count);
+    lua_sethook(subject.thread, mask ? call_hook : nullptr, mask, count);
     return 0;
 }
 
@@ -329,7 +329,7 @@ static int debug_debug(lua_State *thread) {
         if (luaL_loadbuffer(thread, line.bytes, buffer_length(&line), "=(debug command)") !=
                 LUA_OK ||
             lua_pcall(thread, 0, 0, 0) != LUA_OK) {
-            fprintf(stderr, "%s\n", luaL_tolstring(thread, -1, NULL));
+            fprintf(stderr, "%s\n", luaL_tolstring(thread, -1, nullptr));
         }
     }
 }

@@ -72,7 +72,7 @@ ALWAYS_INLINE void read_specifier(Thread *thread, Specifier *specifier, const ch
     }
 }
 
-static _Noreturn void refuse(Thread *thread, const char *message, const Specifier *specifier) {
+[[noreturn]] static void refuse(Thread *thread, const char *message, const Specifier *specifier) {
     library_error(thread, message, lua_pushlstring(thread, specifier->text, specifier->length + 1));
 }
 

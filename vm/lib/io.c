@@ -11,14 +11,14 @@ static Value registered(const Thread *thread, Word key) {
     return table_get_field(vm, vm->registry.as.table, word_value(thread, key).as.string);
 }
 
-// NULL unless the value is a file. A closed one has no `closef`.
+// nullptr unless the value is a file. A closed one has no `closef`.
 static luaL_Stream *file_of(const Thread *thread, Value value) {
     Value metatable = registered(thread, WORD_FILE);
     return value.tag == TAG_USERDATA && metatable.tag == TAG_TABLE &&
                    value.as.userdata->metatable == metatable.as.table &&
                    value.as.userdata->size >= sizeof(luaL_Stream)
                ? userdata_bytes(value.as.userdata)
-               : NULL;
+               : nullptr;
 }
 
 static luaL_Stream *check_file(Thread *thread) {
@@ -51,7 +51,7 @@ static FILE *push_default(Thread *thread, Word which) {
 // ---- Opening and closing ----
 
 static int close_plain(lua_State *thread) {
-    return luaL_fileresult(thread, fclose(check_file(thread)->f) == 0, NULL);
+    return luaL_fileresult(thread, fclose(check_file(thread)->f) == 0, nullptr);
 }
 
 static int close_pipe(lua_State *thread) {
@@ -68,14 +68,14 @@ static int refuse_to_close(lua_State *thread) {
 // The userdata comes first, so that a memory error leaks no stream.
 static luaL_Stream *push_closed_file(Thread *thread) {
     luaL_Stream *file = lua_newuserdatauv(thread, sizeof *file, 0);
-    *file = (luaL_Stream){0};
+    *file = (luaL_Stream){};
     luaL_setmetatable(thread, LUA_FILEHANDLE);
     return file;
 }
 
 static bool attach(luaL_Stream *file, FILE *stream, lua_CFunction close) {
-    *file = (luaL_Stream){stream, stream ? close : NULL};
-    return stream != NULL;
+    *file = (luaL_Stream){stream, stream ? close : nullptr};
+    return stream != nullptr;
 }
 
 static bool push_opened(Thread *thread, const char *path, const char *mode) {
@@ -92,7 +92,7 @@ static bool push_opened(Thread *thread, const char *path, const char *mode) {
 static int io_open(lua_State *thread) {
     const char *path = check_string(thread, 1)->bytes;
     const char *mode = luaL_optstring(thread, 2, "r");
-    const char *rest = strspn(mode, "rwa") == 1 ? mode + 1 + (mode[1] == '+') : NULL;
+    const char *rest = strspn(mode, "rwa") == 1 ? mode + 1 + (mode[1] == '+') : nullptr;
     check_argument(thread, rest && rest[strspn(rest, "b")] == '\0', 2, "invalid mode");
     return push_opened(thread, path, mode) ? 1 : luaL_fileresult(thread, false, path);
 }
@@ -102,21 +102,21 @@ static int io_popen(lua_State *thread) {
     const char *mode = luaL_optstring(thread, 2, "r");
     check_argument(thread, strcmp(mode, "r") == 0 || strcmp(mode, "w") == 0, 2, "invalid mode");
     luaL_Stream *file = push_closed_file(thread);
-    fflush(NULL);
+    fflush(nullptr);
     return attach(file, popen(command, mode), close_pipe) ? 1
                                                           : luaL_fileresult(thread, false, command);
 }
 
 static int io_tmpfile(lua_State *thread) {
     luaL_Stream *file = push_closed_file(thread);
-    return attach(file, tmpfile(), close_plain) ? 1 : luaL_fileresult(thread, false, NULL);
+    return attach(file, tmpfile(), close_plain) ? 1 : luaL_fileresult(thread, false, nullptr);
 }
 
 static int file_close(lua_State *thread) {
     check_open(thread);
     luaL_Stream *file = check_file(thread);
     lua_CFunction close = file->closef;
-    file->closef = NULL;
+    file->closef = nullptr;
     return close(thread);
 }
 
@@ -172,13 +172,13 @@ static int io_write(lua_State *thread) {
     int last = argument_count(thread);
     return stream_write(thread, push_default(thread, WORD_OUTPUT), 1, last)
                ? 1
-               : luaL_fileresult(thread, false, NULL);
+               : luaL_fileresult(thread, false, nullptr);
 }
 
 static int file_write(lua_State *thread) {
     return stream_write(thread, check_open(thread), 2, argument_count(thread))
                ? give(thread, argument(thread, 1))
-               : luaL_fileresult(thread, false, NULL);
+               : luaL_fileresult(thread, false, nullptr);
 }
 
 // The upvalues are the file, its formats, and whether to close it at its end.
@@ -247,35 +247,35 @@ static int io_lines(lua_State *thread) {
 // ---- The rest ----
 
 static int io_flush(lua_State *thread) {
-    return luaL_fileresult(thread, fflush(push_default(thread, WORD_OUTPUT)) == 0, NULL);
+    return luaL_fileresult(thread, fflush(push_default(thread, WORD_OUTPUT)) == 0, nullptr);
 }
 
 static int file_flush(lua_State *thread) {
-    return luaL_fileresult(thread, fflush(check_open(thread)) == 0, NULL);
+    return luaL_fileresult(thread, fflush(check_open(thread)) == 0, nullptr);
 }
 
 static int file_seek(lua_State *thread) {
-    static const char *const names[] = {"set", "cur", "end", NULL};
+    static const char *const names[] = {"set", "cur", "end", nullptr};
     static const int origins[] = {SEEK_SET, SEEK_CUR, SEEK_END};
     FILE *stream = check_open(thread);
     int origin = origins[luaL_checkoption(thread, 2, "cur", names)];
     return fseeko(stream, optional_integer(thread, 3, 0), origin) == 0
                ? give(thread, integer_value(ftello(stream)))
-               : luaL_fileresult(thread, false, NULL);
+               : luaL_fileresult(thread, false, nullptr);
 }
 
 static int file_setvbuf(lua_State *thread) {
-    static const char *const names[] = {"no", "full", "line", NULL};
+    static const char *const names[] = {"no", "full", "line", nullptr};
     static const int modes[] = {_IONBF, _IOFBF, _IOLBF};
     FILE *stream = check_open(thread);
-    int mode = modes[luaL_checkoption(thread, 2, NULL, names)];
+    int mode = modes[luaL_checkoption(thread, 2, nullptr, names)];
     size_t size = (size_t)optional_integer(thread, 3, BUFSIZ);
-    return luaL_fileresult(thread, setvbuf(stream, NULL, mode, size) == 0, NULL);
+    return luaL_fileresult(thread, setvbuf(stream, nullptr, mode, size) == 0, nullptr);
 }
 
 static int io_type(lua_State *thread) {
     const luaL_Stream *file = file_of(thread, check_any(thread, 1));
-    lua_pushstring(thread, !file ? NULL : file->closef ? "file" : "closed file");
+    lua_pushstring(thread, !file ? nullptr : file->closef ? "file" : "closed file");
     return 1;
 }
 

@@ -68,12 +68,12 @@ void luaL_openlibs(lua_State *thread) {
 
 void argument_error(Thread *thread, int position, const char *reason) {
     luaL_argerror(thread, position, reason);
-    __builtin_unreachable();
+    unreachable();
 }
 
 void argument_type_error(Thread *thread, int position, const char *expected) {
     luaL_typeerror(thread, position, expected);
-    __builtin_unreachable();
+    unreachable();
 }
 
 String *convert_for_display(Thread *thread, int position) {
@@ -84,7 +84,7 @@ String *convert_for_display(Thread *thread, int position) {
         return value.as.string;
     }
     if (value.tag > TAG_FLOAT || vm->type_metatables[tag_type(value.tag)]) {
-        luaL_tolstring(thread, position, NULL);
+        luaL_tolstring(thread, position, nullptr);
         value = api_pop(thread);
     } else if (is_number(value)) {
         char text[NUMBER_TEXT_SIZE];

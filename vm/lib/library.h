@@ -57,11 +57,10 @@ void library_push(Thread *thread, const LibraryFunction *functions, size_t count
 int luaopen_quern(lua_State *thread);
 
 // As luaL_error(), luaL_argerror() and luaL_typeerror().
-#define library_error(thread, ...) (luaL_error(thread, __VA_ARGS__), __builtin_unreachable())
-__attribute__((cold)) _Noreturn void argument_error(Thread *thread, int position,
-                                                    const char *reason);
-__attribute__((cold)) _Noreturn void argument_type_error(Thread *thread, int position,
-                                                         const char *expected);
+#define library_error(thread, ...) (luaL_error(thread, __VA_ARGS__), unreachable())
+[[gnu::cold, noreturn]] void argument_error(Thread *thread, int position, const char *reason);
+[[gnu::cold, noreturn]] void argument_type_error(Thread *thread, int position,
+                                                 const char *expected);
 
 // Collects. As luaL_tolstring(), but replaces the value in its slot.
 String *convert_for_display(Thread *thread, int position);

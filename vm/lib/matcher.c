@@ -57,7 +57,7 @@ ALWAYS_INLINE bool starts_with(const char *at, const char *end, const char *byte
 
 static const char *skip_balanced(const char *at, const char *end, char open, char close) {
     if (at == end || *at != open) {
-        return NULL;
+        return nullptr;
     }
     for (size_t depth = 1; ++at < end;) {
         if (*at != close) {
@@ -66,10 +66,10 @@ static const char *skip_balanced(const char *at, const char *end, char open, cha
             return at + 1;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
-// Returns where the match ends, or NULL.
+// Returns where the match ends, or nullptr.
 static const char *run(Match *match, const Step *step, const char *at, int depth) {
     const char *end = match->subject.end;
     if (UNLIKELY(depth == MAX_MATCH_DEPTH)) {
@@ -79,20 +79,20 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
         switch ((StepKind)step->kind) {
         case STEP_ONE:
             if (!holds(step->set, at, end)) {
-                return NULL;
+                return nullptr;
             }
             at++;
             break;
         case STEP_LITERAL:
             if (!starts_with(at, end, step->bytes, step->length)) {
-                return NULL;
+                return nullptr;
             }
             at += step->length;
             break;
         case STEP_RUN:
             result = skip_members(step, at, end);
             if (result - at < step->minimum) {
-                return NULL;
+                return nullptr;
             }
             at = result;
             break;
@@ -104,7 +104,7 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
                     return result;
                 }
             }
-            return NULL;
+            return nullptr;
         case STEP_LAZY:
             for (;; at++) {
                 if (step->outsider == NO_BYTE) {
@@ -115,7 +115,7 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
                     return result;
                 }
                 if (!holds(step->set, at, end)) {
-                    return NULL;
+                    return nullptr;
                 }
             }
         case STEP_OPTIONAL:
@@ -134,12 +134,12 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
             match->captures[step->capture].end = at;
             break;
         case STEP_POSITION:
-            match->captures[step->capture] = (Span){at, NULL};
+            match->captures[step->capture] = (Span){at, nullptr};
             break;
         case STEP_REPEAT: {
             Span text = match->captures[step->capture];
             if (!text.end || !starts_with(at, end, text.start, (size_t)(text.end - text.start))) {
-                return NULL;
+                return nullptr;
             }
             at += text.end - text.start;
             break;
@@ -147,18 +147,18 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
         case STEP_BALANCED:
             at = skip_balanced(at, end, step->bytes[0], step->bytes[1]);
             if (!at) {
-                return NULL;
+                return nullptr;
             }
             break;
         case STEP_FRONTIER:
             if (!step->set[(uint8_t)*at] ||
                 step->set[at > match->subject.start ? (uint8_t)at[-1] : 0]) {
-                return NULL;
+                return nullptr;
             }
             break;
         case STEP_AT_END:
             if (at != end) {
-                return NULL;
+                return nullptr;
             }
             break;
         case STEP_MALFORMED:
@@ -166,7 +166,7 @@ static const char *run(Match *match, const Step *step, const char *at, int depth
         case STEP_DONE:
             return at;
         default:
-            __builtin_unreachable();
+            unreachable();
         }
     }
 }
@@ -186,13 +186,13 @@ const char *find_bytes(Span haystack, const char *bytes, size_t length) {
     return memmem(at, (size_t)(haystack.end - at), bytes, length);
 }
 
-// The first place from `at` on where a match could start, or NULL.
+// The first place from `at` on where a match could start, or nullptr.
 ALWAYS_INLINE const char *find_candidate(const Step *first, const char *at, const char *end) {
     if (first->kind == STEP_LITERAL) {
         return find_bytes((Span){at, end}, first->bytes, first->length);
     }
     at = skip_to_start(first, at, end);
-    return at < end || may_start(first, at, end) ? at : NULL;
+    return at < end || may_start(first, at, end) ? at : nullptr;
 }
 
 bool pattern_search(const Pattern *pattern, Match *match, const char *from, const char *last_end) {
@@ -200,8 +200,8 @@ bool pattern_search(const Pattern *pattern, Match *match, const char *from, cons
     const Step *first = pattern->first;
     if (pattern->anchored) {
         // Most anchored patterns fail at their first byte.
-        match->whole =
-            (Span){from, may_start(first, from, end) ? run(match, pattern->steps, from, 0) : NULL};
+        match->whole = (Span){
+            from, may_start(first, from, end) ? run(match, pattern->steps, from, 0) : nullptr};
         return match->whole.end && match->whole.end != last_end;
     }
     for (const char *at = from; at <= end && (at = find_candidate(first, at, end), at); at++) {

@@ -3,6 +3,7 @@
 #include "vm/lib/pattern.h"
 
 #include <locale.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,12 +53,12 @@ static int load_date_field(Thread *thread, const DateField *field) {
     int64_t value = lua_tointegerx(thread, -1, &converted);
     lua_pop(thread, 1);
     int member = field->fallback;
-    const char *fault = NULL;
+    const char *fault = nullptr;
     if (!present) {
-        fault = field->fallback == REQUIRED ? "missing in date table" : NULL;
+        fault = field->fallback == REQUIRED ? "missing in date table" : nullptr;
     } else if (!converted) {
         fault = "is not an integer";
-    } else if (__builtin_sub_overflow(value, field->bias, &member)) {
+    } else if (ckd_sub(&member, value, field->bias)) {
         fault = "is out-of-bound";
     }
     if (fault) {
@@ -68,11 +69,11 @@ static int load_date_field(Thread *thread, const DateField *field) {
 
 static int os_time(lua_State *thread) {
     if (is_nil(argument(thread, 1))) {
-        return give(thread, integer_value(time(NULL)));
+        return give(thread, integer_value(time(nullptr)));
     }
     check_table(thread, 1);
     lua_settop(thread, 1);
-    struct tm date = {0};
+    struct tm date = {};
     for (const DateField *field = date_fields; field->fallback != DERIVED; field++) {
         *member_of(&date, field) = load_date_field(thread, field);
     }
@@ -100,7 +101,7 @@ static int os_date(lua_State *thread) {
     size_t length;
     const char *format = luaL_optlstring(thread, 1, "%c", &length);
     const char *end = format + length;
-    time_t moment = is_nil(argument(thread, 2)) ? time(NULL) : check_integer(thread, 2);
+    time_t moment = is_nil(argument(thread, 2)) ? time(nullptr) : check_integer(thread, 2);
     bool universal = *format == '!';
     format += universal;
     struct tm date;
@@ -151,7 +152,7 @@ static int os_remove(lua_State *thread) {
 
 static int os_rename(lua_State *thread) {
     const char *from = check_string(thread, 1)->bytes;
-    return luaL_fileresult(thread, rename(from, check_string(thread, 2)->bytes) == 0, NULL);
+    return luaL_fileresult(thread, rename(from, check_string(thread, 2)->bytes) == 0, nullptr);
 }
 
 static int os_tmpname(lua_State *thread) {
@@ -171,7 +172,7 @@ static int os_getenv(lua_State *thread) {
 }
 
 static int os_execute(lua_State *thread) {
-    const char *command = luaL_optstring(thread, 1, NULL);
+    const char *command = luaL_optstring(thread, 1, nullptr);
     int status = system(command);
     return command ? luaL_execresult(thread, status) : give(thread, boolean_value(status != 0));
 }
@@ -187,10 +188,10 @@ static int os_exit(lua_State *thread) {
 
 static int os_setlocale(lua_State *thread) {
     static const char *const names[] = {"all",     "collate", "ctype", "monetary",
-                                        "numeric", "time",    NULL};
+                                        "numeric", "time",    nullptr};
     static const int categories[] = {LC_ALL,      LC_COLLATE, LC_CTYPE,
                                      LC_MONETARY, LC_NUMERIC, LC_TIME};
-    const char *locale = luaL_optstring(thread, 1, NULL);
+    const char *locale = luaL_optstring(thread, 1, nullptr);
     const char *name = setlocale(categories[luaL_checkoption(thread, 2, "all", names)], locale);
     if (locale && name) {
         strings_locale_changed();

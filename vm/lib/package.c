@@ -45,7 +45,7 @@ static LinkResult link_function(Thread *thread, const char *path, const char *na
         lua_pushboolean(thread, true);
         return LINK_DONE;
     }
-    lua_CFunction function = library ? (lua_CFunction)dlsym(library, name) : NULL;
+    lua_CFunction function = library ? (lua_CFunction)dlsym(library, name) : nullptr;
     if (!function) {
         lua_pushstring(thread, dlerror());
         return library ? LINK_NO_FUNCTION : LINK_NO_LIBRARY;
@@ -94,7 +94,7 @@ static const char *search_path(Thread *thread, const char *name, const char *tem
         lua_pop(thread, 1);
     }
     lua_pushfstring(thread, "no file '%s'", luaL_gsub(thread, paths, ";", "'\n\tno file '"));
-    return NULL;
+    return nullptr;
 }
 
 static int package_searchpath(lua_State *thread) {

@@ -30,14 +30,14 @@ typedef struct {
 
 // ---- Sets ----
 
-// NULL if the letter names no class. Its capital names the complement.
+// nullptr if the letter names no class. Its capital names the complement.
 static ByteSet class_set(PatternCache *cache, char letter) {
     static const char letters[] = "acdglpsuwxzACDGLPSUWXZ";
     static int (*const tests[])(int) = {isalpha, iscntrl, isdigit, isgraph,  islower, ispunct,
-                                        isspace, isupper, isalnum, isxdigit, NULL};
-    const char *found = letter != '\0' ? strchr(letters, letter) : NULL;
+                                        isspace, isupper, isalnum, isxdigit, nullptr};
+    const char *found = letter != '\0' ? strchr(letters, letter) : nullptr;
     if (!found) {
-        return NULL;
+        return nullptr;
     }
     size_t index = (size_t)(found - letters);
     if (!(cache->ready_classes & 1U << index)) {
@@ -75,10 +75,10 @@ static int16_t only_byte(ByteSet set, int flag) {
     return memchr(found + 1, flag, (size_t)(SET_SIZE - 1 - byte)) ? SEVERAL_BYTES : byte;
 }
 
-// NULL if there is no room for it.
+// nullptr if there is no room for it.
 static ByteSet unite(Compiler *compiler, ByteSet left, ByteSet right) {
     if (compiler->unions_left == 0) {
-        return NULL;
+        return nullptr;
     }
     uint8_t *set = memcpy(compiler->free_set, left, SET_SIZE);
     add_set(set, right);
@@ -92,7 +92,7 @@ static void fail(Compiler *compiler, const char *message, int number) {
     compiler->next = compiler->end;
 }
 
-// Reads "[...]". NULL if it is malformed.
+// Reads "[...]". nullptr if it is malformed.
 static ByteSet read_brackets(Compiler *compiler) {
     const char *next = compiler->next + 1;
     bool negated = *next == '^';
@@ -104,7 +104,7 @@ static ByteSet read_brackets(Compiler *compiler) {
     } while (close < compiler->end && *close != ']');
     if (close >= compiler->end) {
         fail(compiler, "malformed pattern (missing ']')", 0);
-        return NULL;
+        return nullptr;
     }
     uint8_t *set = memset(compiler->free_set, 0, SET_SIZE);
     while (next < close) {
@@ -142,7 +142,7 @@ static void add_literal(Compiler *compiler, char byte) {
 // Reads what matches one byte, and the repetition after it.
 static void compile_item(Compiler *compiler) {
     const char *next = compiler->next;
-    ByteSet set = NULL;
+    ByteSet set = nullptr;
     if (*next == '[') {
         if (set = read_brackets(compiler), !set) {
             return;
@@ -151,7 +151,7 @@ static void compile_item(Compiler *compiler) {
         set = class_set(compiler->cache, *++next);
         compiler->next += 2;
     } else {
-        set = *next == '.' ? every_byte : NULL;
+        set = *next == '.' ? every_byte : nullptr;
         compiler->next++;
     }
     Step step = {STEP_ONE, .set = set ? set : set_of_byte(*next)};
@@ -302,7 +302,7 @@ static Pattern *compile(Thread *thread, PatternCache *cache, const String *text,
         sizeof(Pattern) + step_count * sizeof(Step) + set_count * SET_SIZE + 2 * length + 1;
     bool fits =
         length <= MAX_CACHED_LENGTH || (length < UINT32_MAX && gc_may_take(thread->vm, size));
-    Pattern *pattern = fits ? malloc(size) : NULL;
+    Pattern *pattern = fits ? malloc(size) : nullptr;
     if (!pattern) {
         raise_memory_error(thread);
     }
@@ -344,7 +344,7 @@ static Pattern **ways_for(PatternCache *cache, uint32_t hash) {
     return &cache->entries[hash % (PATTERN_CACHE_SIZE / PATTERN_CACHE_WAYS) * PATTERN_CACHE_WAYS];
 }
 
-static NEVER_INLINE const Pattern *fetch_slowly(Thread *thread, String *text, bool may_anchor) {
+NEVER_INLINE static const Pattern *fetch_slowly(Thread *thread, String *text, bool may_anchor) {
     LibraryState *library = thread->vm->library;
     if (!library->patterns) {
         library->patterns = calloc(1, sizeof(PatternCache));
@@ -370,7 +370,7 @@ static NEVER_INLINE const Pattern *fetch_slowly(Thread *thread, String *text, bo
 
 const Pattern *pattern_fetch(Thread *thread, String *text, bool may_anchor) {
     PatternCache *cache = thread->vm->library->patterns;
-    const Pattern *latest = cache ? *ways_for(cache, text->hash) : NULL;
+    const Pattern *latest = cache ? *ways_for(cache, text->hash) : nullptr;
     return is_compiled_from(latest, text, may_anchor) ? latest
                                                       : fetch_slowly(thread, text, may_anchor);
 }
@@ -383,6 +383,6 @@ void patterns_forget(LibraryState *library) {
         }
         free(cache->large);
         free(cache);
-        library->patterns = NULL;
+        library->patterns = nullptr;
     }
 }

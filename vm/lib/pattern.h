@@ -43,7 +43,7 @@ typedef struct {
         ByteSet set;
         const char *bytes;
     };
-    ByteSet start; // If not NULL, matching from this step on needs a first byte in this set.
+    ByteSet start; // If not nullptr, matching from this step on needs a first byte in this set.
 } Step;
 
 enum { SEVERAL_BYTES = -1, NO_BYTE = -2 };
@@ -91,7 +91,7 @@ typedef struct {
 } Match;
 
 // Finds the first match that starts at `from` or, unless the pattern is anchored, later. It is not
-// one that ends at `last_end`, which may be NULL.
+// one that ends at `last_end`, which may be nullptr.
 bool pattern_search(const Pattern *pattern, Match *match, const char *from, const char *last_end);
-// The first place in `haystack` that holds the bytes, or NULL.
+// The first place in `haystack` that holds the bytes, or nullptr.
 const char *find_bytes(Span haystack, const char *bytes, size_t length);

@@ -6,7 +6,7 @@
 // ---- Client requests ----
 
 static int request_dump(lua_State *thread) {
-    const char *label = luaL_optstring(thread, 1, NULL);
+    const char *label = luaL_optstring(thread, 1, nullptr);
     if (label) {
         quern_dump_at(label);
     } else {
@@ -18,8 +18,7 @@ static int request_dump(lua_State *thread) {
 #define PLAIN_REQUESTS(X) X(zero) X(toggle_collect) X(start_instrumentation) X(stop_instrumentation)
 
 #define DEFINE(name)                                                                               \
-    static int request_##name(lua_State *thread) {                                                 \
-        (void)thread;                                                                              \
+    static int request_##name(lua_State *) {                                                       \
         quern_##name();                                                                            \
         return 0;                                                                                  \
     }
@@ -66,9 +65,7 @@ static int counters(lua_State *thread) {
 }
 
 // The stack holds the costs at the start, and then the results.
-static int finish_count(lua_State *thread, int status, lua_KContext context) {
-    (void)status;
-    (void)context;
+static int finish_count(lua_State *thread, int, lua_KContext) {
     Costs costs = costs_minus(meter_read(thread), *(Costs *)lua_touserdata(thread, 1));
     luaL_checkstack(thread, 3, "too many results");
     push_costs(thread, costs);

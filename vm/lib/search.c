@@ -39,9 +39,9 @@ ALWAYS_INLINE int push_captures(const Pattern *pattern, const Match *match) {
 }
 
 static bool is_plain(const String *text) {
-    static const bool special[256] = {
-        ['^'] = true, ['$'] = true, ['*'] = true, ['+'] = true, ['?'] = true,
-        ['.'] = true, ['('] = true, ['['] = true, ['%'] = true, ['-'] = true};
+    static const bool special[256] = {['^'] = true, ['$'] = true, ['*'] = true, ['+'] = true,
+                                      ['?'] = true, ['.'] = true, ['('] = true, ['['] = true,
+                                      ['%'] = true, ['-'] = true};
     for (size_t offset = 0; offset < text->length; offset++) {
         if (special[(uint8_t)text->bytes[offset]]) {
             return false;
@@ -59,7 +59,7 @@ int string_find(lua_State *thread) {
     }
     Match match;
     match_open(&match, thread, subject);
-    const Pattern *pattern = NULL;
+    const Pattern *pattern = nullptr;
     if (is_truthy(argument(thread, 4)) || is_plain(text)) {
         const char *found = find_bytes((Span){subject->bytes + start, match.subject.end},
                                        text->bytes, text->length);
@@ -69,7 +69,7 @@ int string_find(lua_State *thread) {
         match.whole = (Span){found, found + text->length};
     } else {
         pattern = pattern_fetch(thread, text, true);
-        if (!pattern_search(pattern, &match, subject->bytes + start, NULL)) {
+        if (!pattern_search(pattern, &match, subject->bytes + start, nullptr)) {
             return give(thread, nil_value());
         }
     }
@@ -85,7 +85,8 @@ int string_match(lua_State *thread) {
     Match match;
     match_open(&match, thread, subject);
     const Pattern *pattern = pattern_fetch(thread, text, true);
-    if (start > subject->length || !pattern_search(pattern, &match, subject->bytes + start, NULL)) {
+    if (start > subject->length ||
+        !pattern_search(pattern, &match, subject->bytes + start, nullptr)) {
         return give(thread, nil_value());
     }
     return push_captures(pattern, &match);
@@ -107,7 +108,7 @@ static int gmatch_step(lua_State *thread) {
     const Pattern *pattern = pattern_fetch(thread, state[GMATCH_PATTERN].as.string, false);
     Match match;
     match_open(&match, thread, subject);
-    if (!pattern_search(pattern, &match, from, progress % 2 == 1 ? from : NULL)) {
+    if (!pattern_search(pattern, &match, from, progress % 2 == 1 ? from : nullptr)) {
         return 0;
     }
     state[GMATCH_PROGRESS] = integer_value((match.whole.end - subject->bytes) * 2 + 1);
@@ -192,7 +193,7 @@ int string_gsub(lua_State *thread) {
     const char *copied = from;
     bool changed = false;
     int64_t count = 0;
-    for (; count < limit && pattern_search(pattern, &match, from, count > 0 ? from : NULL);
+    for (; count < limit && pattern_search(pattern, &match, from, count > 0 ? from : nullptr);
          count++) {
         from = match.whole.end;
         if (!template) {

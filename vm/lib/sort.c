@@ -61,7 +61,8 @@ ALWAYS_INLINE size_t split_payloads(Tag tag, Payload *items, size_t count, bool 
     return split - 1;
 }
 
-// `floor`, unless NULL, is an item that none of these precedes. `seed` is 0 until a pivot was poor.
+// `floor`, unless nullptr, is an item that none of these precedes. `seed` is 0 until a pivot was
+// poor.
 ALWAYS_INLINE void sort_payloads(Tag tag, PayloadSorter *recurse, Payload *items, size_t count,
                                  const Payload *floor, uint64_t seed) {
     while (count > 16) {
@@ -114,10 +115,10 @@ static bool sort_if_uniform(Vm *vm, Table *table, size_t count) {
         }
     }
     if (tag == TAG_STRING) {
-        sort_strings(items, count, NULL, 0);
+        sort_strings(items, count, nullptr, 0);
         elements_changed(vm, table, 0, count);
     } else if (tag == TAG_INTEGER || tag == TAG_FLOAT) {
-        (tag == TAG_INTEGER ? sort_integers : sort_floats)(items, count, NULL, 0);
+        (tag == TAG_INTEGER ? sort_integers : sort_floats)(items, count, nullptr, 0);
     } else {
         return false;
     }

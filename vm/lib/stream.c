@@ -131,7 +131,7 @@ int stream_read(Thread *thread, FILE *stream, int first, int last) {
             push_by_format(thread, stream, first);
         } while (first++ < last && !is_nil(thread->top[-1]));
     }
-    return ferror_unlocked(stream) ? luaL_fileresult(thread, false, NULL)
+    return ferror_unlocked(stream) ? luaL_fileresult(thread, false, nullptr)
                                    : argument_count(thread) - before;
 }
 

@@ -3,6 +3,7 @@
 #include "vm/lib/functions.h"
 
 #include <ctype.h>
+#include <stdckdint.h>
 
 static int string_len(lua_State *thread) {
     return give(thread, integer_value((int64_t)check_string(thread, 1)->length));
@@ -101,7 +102,7 @@ static int string_rep(lua_State *thread) {
         return give(thread, string_value(thread->vm->empty_string));
     }
     int64_t total;
-    if (__builtin_mul_overflow(count, (int64_t)period, &total) || total > INT_MAX) {
+    if (ckd_mul(&total, count, (int64_t)period) || total > INT_MAX) {
         library_error(thread, "resulting string too large");
     }
     size_t length = (size_t)total - separator->length;
@@ -121,8 +122,7 @@ static int string_rep(lua_State *thread) {
     return sized_result_give(&result, thread);
 }
 
-static int add_dumped(lua_State *thread, const void *bytes, size_t count, void *buffer) {
-    (void)thread;
+static int add_dumped(lua_State *, const void *bytes, size_t count, void *buffer) {
     buffer_add(buffer, bytes, count);
     return 0;
 }

@@ -57,7 +57,7 @@ static Step look_up(Thread *thread) {
     return jit_run(thread);
 }
 
-static NEVER_INLINE void drive(Vm *vm, Step step) {
+NEVER_INLINE static void drive(Vm *vm, Step step) {
     while (step != STEP_DONE) {
         Thread *thread = vm->running;
         if (step == STEP_COMPILED) {
@@ -72,8 +72,8 @@ static NEVER_INLINE void drive(Vm *vm, Step step) {
     }
 }
 
-inline __attribute__((always_inline)) void level_begin(Level *level, Thread *thread, LevelKind kind,
-                                                       const Value *entry) {
+[[gnu::always_inline]] inline void level_begin(Level *level, Thread *thread, LevelKind kind,
+                                               const Value *entry) {
     Vm *vm = thread->vm;
     level->outer = vm->level;
     level->interrupted = vm->running;
@@ -91,7 +91,7 @@ inline __attribute__((always_inline)) void level_begin(Level *level, Thread *thr
     vm_switch_to(vm, thread);
 }
 
-inline __attribute__((always_inline)) void level_end(Level *level) {
+[[gnu::always_inline]] inline void level_end(Level *level) {
     Vm *vm = level->thread->vm;
     level->thread->unyieldable = level->unyieldable;
     vm->c_depth = level->c_depth - 1;
@@ -158,8 +158,7 @@ static inline unsigned hook_flag(const Thread *thread) {
                                                                                  : 0;
 }
 
-static Step start_call(Thread *thread, size_t unused) {
-    (void)unused;
+static Step start_call(Thread *thread, size_t) {
     check_c_depth(thread);
     return call_start(thread, thread->stack + thread->vm->level->entry, FRAME_FROM_C,
                       hook_flag(thread));
@@ -182,7 +181,7 @@ ALWAYS_INLINE int run_call(Thread *thread, Value *entry, Continuation after, uns
     level_begin(&level, thread, LEVEL_CALL, entry);
     thread->unyieldable += !after.function;
     level_run(&level, after.is_protected ? start_protected : start_call, flags);
-    thread->continuation_count -= after.function != NULL;
+    thread->continuation_count -= after.function != nullptr;
     level_end(&level);
     return call_finish(thread, thread->stack + level.entry, after.wanted, after.is_protected);
 }
@@ -191,15 +190,15 @@ ALWAYS_INLINE Continuation prepare_continuation(Thread *thread, Continuation con
     if (continuation.function && !thread->unyieldable) {
         push_continuation(thread, continuation);
     } else {
-        continuation.function = NULL;
+        continuation.function = nullptr;
     }
     return continuation;
 }
 
 // As start_call() and the steps after it, but in one go for a function that is compiled.
-static NEVER_INLINE Step start_callback(Thread *thread, Value *slot) {
+NEVER_INLINE static Step start_callback(Thread *thread, Value *slot) {
     Vm *vm = thread->vm;
-    Prototype *prototype = slot->tag == TAG_CLOSURE ? slot->as.closure->prototype : NULL;
+    Prototype *prototype = slot->tag == TAG_CLOSURE ? slot->as.closure->prototype : nullptr;
     if (!prototype || prototype->heat < vm->heat_limit || thread_is_hooked(thread) ||
         vm->interrupted || thread->stack_limit - thread->top < (ptrdiff_t)frame_demand(prototype)) {
         return start_call(thread, 0);

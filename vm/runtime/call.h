@@ -3,7 +3,7 @@
 
 #include "vm/runtime/state.h"
 
-// All of lua_callk() and lua_pcallk(); `handler` is a stack slot or NULL.
+// All of lua_callk() and lua_pcallk(); `handler` is a stack slot or nullptr.
 void call_function(Thread *thread, int argument_count, int wanted, lua_KContext context,
                    lua_KFunction continuation);
 int call_protected(Thread *thread, int argument_count, int wanted, const Value *handler,
@@ -25,10 +25,10 @@ Value call_back(Thread *thread, Value *slot);
 int run_protected(Thread *thread, void (*body)(Thread *thread, void *data), void *data);
 
 // Raises the value on top, as lua_error() does: the message handler runs first.
-_Noreturn void raise_value(Thread *thread);
+[[noreturn]] void raise_value(Thread *thread);
 // Raises the value on top with a status other than LUA_ERRRUN, with no message handler.
-_Noreturn void raise_status(Thread *thread, int status);
-_Noreturn void raise_memory_error(Thread *thread);
+[[noreturn]] void raise_status(Thread *thread, int status);
+[[noreturn]] void raise_memory_error(Thread *thread);
 
 // All of lua_resume(), lua_yieldk(), lua_isyieldable() and lua_closethread().
 int coroutine_resume(Thread *thread, Thread *from, int argument_count, int *result_count);

@@ -45,7 +45,7 @@ void closing_run(Thread *thread, Value *slot) {
         stack_push(thread, metamethod_of(thread->vm, value, META_CLOSE));
         stack_push(thread, value);
         stack_push(thread, nil_value());
-        call_function(thread, 2, 0, 0, NULL);
+        call_function(thread, 2, 0, 0, nullptr);
     }
 }
 

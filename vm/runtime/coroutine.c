@@ -25,7 +25,7 @@ static bool is_idle(const Thread *thread) {
     return thread->base == thread->stack + HEADER_SLOTS;
 }
 
-// Why the coroutine cannot be resumed, or NULL. `given` arguments already lie on its stack.
+// Why the coroutine cannot be resumed, or nullptr. `given` arguments already lie on its stack.
 static inline const char *refusal(const Thread *coroutine, const Thread *resumer, size_t given) {
     if (UNLIKELY(coroutine->status != LUA_YIELD)) {
         if (coroutine->status == LUA_OK && !is_idle(coroutine)) {
@@ -36,7 +36,7 @@ static inline const char *refusal(const Thread *coroutine, const Thread *resumer
         }
     }
     return resumer->vm->c_depth + resumer->resume_depth + 1 >= MAX_C_DEPTH ? "C stack overflow"
-                                                                           : NULL;
+                                                                           : nullptr;
 }
 
 static inline void link_to_resumer(Thread *coroutine, Thread *resumer, Level *level) {
@@ -76,7 +76,7 @@ static Step carry_on(Thread *thread, size_t count) {
 // ---- Resuming from Lua ----
 
 // Raises the error on top as a function made by coroutine.wrap does.
-static _Noreturn void raise_from_wrap(Thread *thread, int status) {
+[[noreturn]] static void raise_from_wrap(Thread *thread, int status) {
     if (status == LUA_ERRMEM) {
         raise_status(thread, status);
     }
@@ -88,7 +88,7 @@ static _Noreturn void raise_from_wrap(Thread *thread, int status) {
     raise_value(thread);
 }
 
-static NEVER_INLINE int refuse(Thread *thread, const char *reason, bool is_wrapped) {
+NEVER_INLINE static int refuse(Thread *thread, const char *reason, bool is_wrapped) {
     stack_push(thread, boolean_value(false));
     stack_push(thread, string_value(string_from_text(thread, reason)));
     if (is_wrapped) {
@@ -154,8 +154,8 @@ Step coroutine_leave(Thread *thread, int status, int count) {
     }
     thread->status = (uint8_t)status;
     thread->yielded_count = count;
-    thread->resumer = NULL;
-    thread->level = NULL;
+    thread->resumer = nullptr;
+    thread->level = nullptr;
     thread->resume_depth = 0;
     if (level->thread == thread) {
         return STEP_DONE;
@@ -170,8 +170,7 @@ static void push_text(Thread *thread, void *text) {
     stack_push(thread, string_value(string_from_text(thread, text)));
 }
 
-int coroutine_resume(Thread *thread, Thread *from, int argument_count, int *result_count) {
-    (void)from;
+int coroutine_resume(Thread *thread, Thread *, int argument_count, int *result_count) {
     Thread *resumer = thread->vm->running;
     const char *reason = refusal(thread, resumer, (size_t)argument_count);
     if (reason) {
@@ -182,7 +181,7 @@ int coroutine_resume(Thread *thread, Thread *from, int argument_count, int *resu
     }
     Level level;
     level_begin(&level, thread, LEVEL_RESUME, thread->stack);
-    link_to_resumer(thread, resumer == thread ? NULL : resumer, &level);
+    link_to_resumer(thread, resumer == thread ? nullptr : resumer, &level);
     level_run(&level, carry_on, (size_t)argument_count);
     level_end(&level);
     *result_count = thread->yielded_count;
@@ -202,7 +201,7 @@ static inline void check_can_yield(Thread *thread) {
     }
 }
 
-static _Noreturn void yield_by_jump(Thread *thread, int count) {
+[[noreturn]] static void yield_by_jump(Thread *thread, int count) {
     thread->yielded_count = count;
     thread->level->status = LUA_YIELD;
     _longjmp(thread->level->jump, 1);
@@ -211,7 +210,7 @@ static _Noreturn void yield_by_jump(Thread *thread, int count) {
 int transfer_yield(Thread *thread) {
     check_can_yield(thread);
     int count = (int)(thread->top - thread->base);
-    thread->after_yield.function = NULL;
+    thread->after_yield.function = nullptr;
     if (UNLIKELY(thread->level != thread->vm->level)) {
         yield_by_jump(thread, count);
     }
@@ -234,8 +233,7 @@ Step coroutine_yield_from_hook(Thread *thread) {
 
 // ---- Closing ----
 
-int coroutine_close(Thread *thread, Thread *from) {
-    (void)from;
+int coroutine_close(Thread *thread, Thread *) {
     int status = thread->status == LUA_YIELD ? LUA_OK : thread->status;
     Value error = status == LUA_OK ? nil_value() : thread->top[-1];
     if (thread->watches) {

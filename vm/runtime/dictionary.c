@@ -26,7 +26,7 @@ static Entry *find_long_string(const Dictionary *dictionary, const String *key) 
         }
         offset = entry->next;
     }
-    return NULL;
+    return nullptr;
 }
 
 static inline Value with_defined_bits(Value key) {

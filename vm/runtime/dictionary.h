@@ -23,7 +23,7 @@ typedef struct Dictionary {
 } Dictionary;
 
 enum { MAX_DICTIONARY_CAPACITY = 1 << 27 };
-#define HASH_MULTIPLIER 0x9e3779b97f4a7c15u
+constexpr uint64_t HASH_MULTIPLIER = 0x9e3779b97f4a7c15u;
 
 static inline size_t dictionary_bucket_bytes(size_t capacity) {
     return 2 * capacity * sizeof(uint32_t);
@@ -62,7 +62,7 @@ static inline Entry *dictionary_find_bits(const Dictionary *dictionary, Value ke
         }
         offset = entry->next;
     }
-    return NULL;
+    return nullptr;
 }
 static inline Entry *dictionary_find_integer(const Dictionary *dictionary, int64_t key) {
     return dictionary_find_bits(dictionary, integer_value(key), hash_integer((uint64_t)key));

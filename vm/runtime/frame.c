@@ -79,7 +79,7 @@ Value *call_arrange(Thread *thread, size_t count) {
 }
 
 // A call that finds no room fails in the caller, as if it had never begun.
-static NEVER_INLINE void make_room_for_call(Thread *thread, size_t count) {
+NEVER_INLINE static void make_room_for_call(Thread *thread, size_t count) {
     if (!stack_try_grow(thread, count)) {
         FrameHeader *link = frame_header(thread->base);
         size_t missing = count + (size_t)(thread->top - (Value *)link);
@@ -213,7 +213,7 @@ Step native_continue(Thread *thread, Continuation continuation, int status) {
 
 Step protected_return(Thread *thread, int status) {
     FrameHeader *header = frame_header(thread->base);
-    header->flags &= (uint8_t) ~(FRAME_PROTECTS | FRAME_UNWINDING);
+    header->flags &= (uint8_t)~(FRAME_PROTECTS | FRAME_UNWINDING);
     thread->base[PROTECTED_HANDLER] = header->function == (Object *)thread->vm->protector
                                           ? integer_value(status)
                                           : boolean_value(status == LUA_OK);

@@ -10,7 +10,7 @@
 #include "vm/runtime/state.h"
 
 // Who made the call, and so what happens when it returns.
-typedef enum {
+typedef enum : uint8_t {
     FRAME_CALL,       // A call instruction.
     FRAME_METAMETHOD, // Any other instruction, which the result then finishes.
     FRAME_FROM_C,
@@ -30,18 +30,18 @@ enum {
     FRAME_UNWINDING = 64,   // The same, while it closes variables after an error.
 };
 
-typedef struct __attribute__((may_alias)) {
+typedef struct [[gnu::may_alias]] {
     Object *function;             // A Closure or a Native.
     QuernNode *caller_context;    // Valid only while traced.
     const Instruction *caller_pc; // Valid if the caller is a Lua function.
     uint32_t distance;            // In bytes, down to the caller's base.
-    uint8_t kind;
+    FrameKind kind;
     uint8_t flags;
     uint16_t pending; // For __concat: the operands that are left.
 } FrameHeader;
 
 enum { HEADER_SLOTS = 2 };
-_Static_assert(sizeof(FrameHeader) == HEADER_SLOTS * sizeof(Value), "a call leaves two registers");
+static_assert(sizeof(FrameHeader) == HEADER_SLOTS * sizeof(Value), "a call leaves two registers");
 
 static inline FrameHeader *frame_header(const Value *base) {
     return (FrameHeader *)base - 1;
@@ -56,10 +56,10 @@ static inline Value *frame_origin(Value *base) {
 static inline Closure *frame_closure(const Value *base) {
     return (Closure *)frame_header(base)->function;
 }
-// NULL for a C function and for the root.
+// nullptr for a C function and for the root.
 static inline Prototype *frame_prototype(const Value *base) {
     Object *function = frame_header(base)->function;
-    return function && function->tag == TAG_CLOSURE ? ((Closure *)function)->prototype : NULL;
+    return function && function->tag == TAG_CLOSURE ? ((Closure *)function)->prototype : nullptr;
 }
 // Of a vararg function. The values end just below its header.
 static inline size_t frame_vararg_count(const Value *base, const Prototype *prototype) {

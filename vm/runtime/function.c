@@ -55,24 +55,24 @@ Native *native_new(Thread *thread, lua_CFunction function, int upvalue_count) {
     Native *native =
         gc_alloc_fixed(thread, TAG_NATIVE, sizeof(Native) + (size_t)upvalue_count * sizeof(Value));
     const Object *running = frame_header(thread->base)->function;
-    *native =
-        (Native){.tag = TAG_NATIVE,
-                 .creator = running && running->flags & OBJECT_PERMANENT ? (Native *)running : NULL,
-                 .flags = native->flags,
-                 .upvalue_count = (uint8_t)upvalue_count,
-                 .function = function};
+    *native = (Native){.tag = TAG_NATIVE,
+                       .creator = running && running->flags & OBJECT_PERMANENT ? (Native *)running
+                                                                               : nullptr,
+                       .flags = native->flags,
+                       .upvalue_count = (uint8_t)upvalue_count,
+                       .function = function};
     for (int i = 0; i < upvalue_count; i++) {
         native->upvalues[i] = nil_value();
     }
     if (UNLIKELY(thread->vm->tracing)) {
         TracedFunction *shared = native_for(thread, function)->traced;
-        native->traced = shared && shared->is_anonymous ? shared : NULL;
+        native->traced = shared && shared->is_anonymous ? shared : nullptr;
     }
     return native;
 }
 
 void native_declare_builtin(Thread *thread, lua_CFunction function, Builtin builtin) {
-    _Static_assert(BUILTIN_COUNT <= sizeof thread->vm->builtins / sizeof(Native *), "all fit");
+    static_assert(BUILTIN_COUNT <= sizeof thread->vm->builtins / sizeof(Native *), "all fit");
     thread->vm->builtins[builtin] = native_for(thread, function);
     thread->vm->builtins[builtin]->builtin = builtin;
 }

@@ -32,7 +32,7 @@ static void growth_ends(Vm *vm) {
 
 static Payload *resize_vector(Vm *vm, Table *table, Payload *vector, size_t old, size_t capacity) {
     size_t old_tags = vector_tag_bytes(old), tags = vector_tag_bytes(capacity);
-    char *buffer = gc_realloc(vm, table, vector ? (char *)vector - old_tags : NULL,
+    char *buffer = gc_realloc(vm, table, vector ? (char *)vector - old_tags : nullptr,
                               vector_bytes(old), vector_bytes(capacity), tags - old_tags);
     return (Payload *)(buffer + tags);
 }
@@ -64,7 +64,7 @@ static size_t dictionary_capacity_for(Thread *thread, size_t count) {
 // Moves the fields or entries that hold a value to a new dictionary.
 static void rebuild_dictionary(Vm *vm, Table *table, size_t capacity) {
     Dictionary *dictionary = dictionary_format(
-        gc_realloc(vm, table, NULL, 0, dictionary_bytes(capacity), 0), (uint32_t)capacity);
+        gc_realloc(vm, table, nullptr, 0, dictionary_bytes(capacity), 0), (uint32_t)capacity);
     Shape *shape = vm->shapes.by_id[table->shape];
     if (table->shape == SHAPE_DICTIONARY) {
         const Dictionary *old = table->dictionary;
@@ -106,10 +106,10 @@ ALWAYS_INLINE Table *new_table(Thread *thread, TableLayout layout, uint32_t site
         .shape = SHAPE_EMPTY,
         .slots = layout.slot_capacity
                      ? (Payload *)(storage + vector_tag_bytes(layout.slot_capacity))
-                     : NULL,
+                     : nullptr,
         .array = layout.array_capacity
                      ? (Payload *)(array + vector_tag_bytes(layout.array_capacity))
-                     : NULL,
+                     : nullptr,
         .array_capacity = layout.array_capacity,
         .site = site,
     };
@@ -121,7 +121,7 @@ ALWAYS_INLINE Table *new_table(Thread *thread, TableLayout layout, uint32_t site
     return table;
 }
 
-static NEVER_INLINE Table *add_buffers(Thread *thread, Table *table, size_t array_size,
+NEVER_INLINE static Table *add_buffers(Thread *thread, Table *table, size_t array_size,
                                        size_t field_count) {
     Vm *vm = thread->vm;
     array_size = array_size > MAX_INLINE_ELEMENTS ? array_size : 0;
@@ -309,7 +309,7 @@ bool table_abandon_array(Thread *thread, Store *store) {
         }
     }
     Value first = vector_get(table->array, 0);
-    Payload *array = resize_vector(vm, table, NULL, 0, FIRST_CAPACITY);
+    Payload *array = resize_vector(vm, table, nullptr, 0, FIRST_CAPACITY);
     gc_free_buffer(vm, table, array_buffer(table), vector_bytes(table->array_capacity));
     vector_set(array, 0, first);
     table->array = array;
@@ -354,7 +354,7 @@ static size_t dense_length(const Store *store) {
     }
     size_t limit = 2 * ((size_t)table->array_length + dictionary->integer_keys + 1);
     limit = limit < MAX_ARRAY_LENGTH ? limit : MAX_ARRAY_LENGTH;
-    uint32_t counts[INTEGER_ORDERS] = {0}, largest[INTEGER_ORDERS] = {0}, orders = 0;
+    uint32_t counts[INTEGER_ORDERS] = {}, largest[INTEGER_ORDERS] = {}, orders = 0;
     for (size_t index = 0; index <= dictionary->used; index++) {
         const Entry *entry = &dictionary->entries[index];
         bool is_new = index == dictionary->used;

@@ -3,7 +3,7 @@
 #include "vm/runtime/step.h"
 
 void thread_set_hook(Thread *thread, lua_Hook hook, int mask, int count) {
-    thread->hook = mask ? hook : NULL;
+    thread->hook = mask ? hook : nullptr;
     thread->hook_interval = thread->hook_countdown = count;
     thread->hook_mask = hook ? mask : 0;
     vm_interrupt(thread->vm);

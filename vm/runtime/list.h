@@ -23,5 +23,5 @@
 
 void *list_grow(void *items, size_t *capacity, size_t item_size);
 
-// Returns what an allocator returned, or ends the process if that is NULL.
+// Returns what an allocator returned, or ends the process if that is nullptr.
 void *must_have(void *memory);

@@ -23,7 +23,7 @@ typedef enum {
 Table *metatable_of(Vm *vm, Value value);
 // For any type. Registers the object for finalization if the metatable has __gc.
 void metatable_set(Thread *thread, Value value, Table *metatable);
-// Nil if `metatable` is NULL or lacks it.
+// Nil if `metatable` is nullptr or lacks it.
 Value metatable_lookup(Vm *vm, const Table *metatable, Metamethod metamethod);
 
 static inline Value metamethod_of(Vm *vm, Value value, Metamethod metamethod) {

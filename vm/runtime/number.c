@@ -107,7 +107,7 @@ bool number_arithmetic(int operation, Value left, Value right, Value *result) {
 }
 
 // A long double holds every integer and every float exactly.
-_Static_assert(__LDBL_MANT_DIG__ >= 64, "mixed comparisons need a 64-bit significand");
+static_assert(__LDBL_MANT_DIG__ >= 64, "mixed comparisons need a 64-bit significand");
 
 static long double widen(Value number) {
     return number.tag == TAG_INTEGER ? (long double)number.as.integer : number.as.number;

@@ -3,11 +3,11 @@
 #include "vm/runtime/call.h"
 
 static uint32_t *identity_of(Object *object) {
-    _Static_assert(offsetof(Closure, identity) == offsetof(Cell, identity) &&
-                       offsetof(Native, identity) == offsetof(Cell, identity) &&
-                       offsetof(Userdata, identity) == offsetof(Cell, identity) &&
-                       offsetof(Thread, identity) == offsetof(Cell, identity),
-                   "all but tables keep it in one place");
+    static_assert(offsetof(Closure, identity) == offsetof(Cell, identity) &&
+                      offsetof(Native, identity) == offsetof(Cell, identity) &&
+                      offsetof(Userdata, identity) == offsetof(Cell, identity) &&
+                      offsetof(Thread, identity) == offsetof(Cell, identity),
+                  "all but tables keep it in one place");
     return object->tag == TAG_TABLE ? &((Table *)object)->identity : &((Cell *)object)->identity;
 }
 
@@ -27,7 +27,7 @@ Userdata *userdata_new(Thread *thread, size_t size, int value_count) {
         thread, TAG_USERDATA, sizeof(Userdata) + (size_t)value_count * sizeof(Value) + size);
     userdata->value_count = (uint16_t)value_count;
     userdata->identity = 0;
-    userdata->metatable = NULL;
+    userdata->metatable = nullptr;
     userdata->size = size;
     for (int i = 0; i < value_count; i++) {
         userdata->values[i] = nil_value();

@@ -60,13 +60,13 @@ struct Table {
 
 // Compiled code may assume that a variable which the source never assigns keeps its value, until
 // the debug interface tampers with it.
-typedef enum { CELL_PLAIN, CELL_ASSUMED, CELL_TAMPERED } CellState;
+typedef enum : uint8_t { CELL_PLAIN, CELL_ASSUMED, CELL_TAMPERED } CellState;
 
 // A captured variable. It is boxed where it is declared, so nothing ever points into a stack.
 struct Cell {
     OBJECT_HEADER;
     uint8_t value_tag;
-    uint8_t state; // A CellState.
+    CellState state;
     uint32_t identity;
     Payload value;
 };
@@ -97,7 +97,7 @@ struct Userdata {
     uint32_t identity;
     Table *metatable;
     size_t size;
-    _Alignas(16) Value values[]; // The user's bytes follow.
+    alignas(16) Value values[]; // The user's bytes follow.
 };
 
 static inline void *userdata_bytes(Userdata *userdata) {

@@ -148,7 +148,7 @@ static inline bool is_text(Value value) {
     return value.tag == TAG_STRING || is_number(value);
 }
 
-static NEVER_INLINE String *join_long(Thread *thread, Value *first, const Value *end) {
+NEVER_INLINE static String *join_long(Thread *thread, Value *first, const Value *end) {
     size_t length = 0;
     for (Value *part = first; part < end; part++) {
         if (part->tag != TAG_STRING) {
@@ -169,8 +169,8 @@ static NEVER_INLINE String *join_long(Thread *thread, Value *first, const Value 
 }
 
 static String *join(Thread *thread, Value *first, const Value *end) {
-    _Static_assert((int)CONCAT_BUFFER_SIZE > SHORT_STRING_LIMIT,
-                   "what does not fit is a long string");
+    static_assert((int)CONCAT_BUFFER_SIZE > SHORT_STRING_LIMIT,
+                  "what does not fit is a long string");
     char buffer[CONCAT_BUFFER_SIZE + NUMBER_TEXT_SIZE];
     size_t length = 0;
     bool has_numbers = false;

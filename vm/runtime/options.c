@@ -1,5 +1,6 @@
 // The VM's command-line options.
 #include <quern/vm.h>
+#include <stdckdint.h>
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,20 +13,20 @@ bool quern_parse_size(const char *text, uint64_t *size) {
     char *end;
     errno = 0;
     *size = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit && __builtin_mul_overflow(*size, (uint64_t)1 << 10 * (unit - units + 1), size)) {
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : nullptr;
+    if (unit && ckd_mul(size, *size, (uint64_t)1 << 10 * (unit - units + 1))) {
         return false;
     }
-    end += unit != NULL;
+    end += unit != nullptr;
     end += toupper((unsigned char)*end) == 'B';
     return isdigit((unsigned char)*text) && errno == 0 && *end == '\0' && *size > 0;
 }
 
-// The text after "NAME=", or NULL for another option.
+// The text after "NAME=", or nullptr for another option.
 static const char *value_of(const char *argument, const char *name) {
     size_t length = strlen(name);
     if (strncmp(argument, name, length) != 0 || (argument[length] && argument[length] != '=')) {
-        return NULL;
+        return nullptr;
     }
     return argument + length + (argument[length] == '=');
 }

@@ -118,7 +118,7 @@ uint32_t shape_add(Vm *vm, uint32_t id, String *key, bool key_is_literal) {
         return add_to_unique(vm, shape, key);
     }
     // A young key is in no shape yet.
-    Shape *child = key->flags & OBJECT_YOUNG ? NULL : shape->first_child;
+    Shape *child = key->flags & OBJECT_YOUNG ? nullptr : shape->first_child;
     while (child && child->keys[shape->count] != key) {
         child = child->next_sibling;
     }
@@ -177,7 +177,7 @@ void shape_assume_absent(Shape *shape, String *key) {
 
 void shapes_open(Vm *vm) {
     for (int id = SHAPE_NONE; id <= SHAPE_EMPTY; id++) {
-        new_shape(vm, NULL, 0, 0);
+        new_shape(vm, nullptr, 0, 0);
     }
     vm->shapes.by_id[SHAPE_DICTIONARY]->metamethods = UINT32_MAX;
 }
@@ -217,7 +217,7 @@ void shapes_sweep(Vm *vm) {
         } else if (shape) {
             gc_account(vm, -(ptrdiff_t)shape_bytes(shape));
             free_shape(shape);
-            shapes->by_id[id] = NULL;
+            shapes->by_id[id] = nullptr;
             shapes->first_free = id < shapes->first_free ? id : shapes->first_free;
             freed_any = true;
         }

@@ -37,7 +37,7 @@ typedef struct Shape {
     struct Shape *parent;
     struct Shape *first_child;
     struct Shape *next_sibling;
-    Assumptions *unique; // NULL for a shared shape.
+    Assumptions *unique; // nullptr for a shared shape.
 } Shape;
 
 // Remembers the slot, or NO_SLOT, of a key in a shape; and the shape that adding the key leads to.
@@ -50,7 +50,7 @@ typedef struct {
 enum { SLOT_CACHE_SIZE = 4096, TRANSITION_CACHE_SIZE = 1024 };
 
 typedef struct {
-    Shape **by_id; // NULL where an id is free.
+    Shape **by_id; // nullptr where an id is free.
     uint32_t capacity;
     uint32_t first_free;
     uint32_t computed_count;

@@ -102,10 +102,10 @@ struct Vm {
     volatile uintptr_t native_limit;
     Value *stack_limit; // The running thread's.
     Thread *running;
-    QuernNode *volatile context; // NULL unless traced.
+    QuernNode *volatile context; // nullptr unless traced.
     uint64_t blocks_left;        // Until the next --dump-every-bb part.
     volatile uint32_t line;      // For the tracer: the running line, or 0 in a C function.
-    volatile uint8_t activity;
+    volatile Activity activity;
     // The interpreter looks up from a call or a loop once its heat reaches this: 0 on an interrupt.
     volatile uint64_t heat_limit;
     volatile sig_atomic_t interrupted;
@@ -182,7 +182,7 @@ static inline bool thread_is_hooked(const Thread *thread) {
 void stack_grow(Thread *thread, size_t count);
 bool stack_try_grow(Thread *thread, size_t count);
 // Raises for the `count` slots that stack_try_grow() has refused.
-_Noreturn void stack_overflow(Thread *thread, size_t count);
+[[noreturn]] void stack_overflow(Thread *thread, size_t count);
 // Gives up the extra room that a stack overflow was handled in, if it is free again.
 void stack_shrink(Thread *thread);
 

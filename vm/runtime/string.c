@@ -60,8 +60,8 @@ uint32_t string_hash_long(Vm *vm, String *string) {
 // full and went on. So making or dropping a string reads one word, which is likely to be cached.
 
 enum { GROUP_SIZE = 7, MAX_GROUP_LOAD = 4, MIN_GROUPS = 256, MAX_PASSED = 255 };
-#define EACH_PLACE 0x01010101010101u
-#define ONE_PASSED ((uint64_t)1 << 56)
+constexpr uint64_t EACH_PLACE = 0x01010101010101u;
+constexpr uint64_t ONE_PASSED = (uint64_t)1 << 56;
 
 static inline uint64_t mark_of(uint32_t hash) {
     return hash >> 25 | 0x80;
@@ -102,7 +102,7 @@ static bool intern_resize(InternTable *table, size_t group_count) {
     enum { AHEAD = 4, GROUP_BYTES = sizeof(uint64_t) + GROUP_SIZE * sizeof(String *) };
     InternTable old = *table;
     uint64_t *words =
-        group_count <= UINT32_MAX / MAX_GROUP_LOAD ? calloc(group_count, GROUP_BYTES) : NULL;
+        group_count <= UINT32_MAX / MAX_GROUP_LOAD ? calloc(group_count, GROUP_BYTES) : nullptr;
     if (!words) {
         return false;
     }
@@ -184,7 +184,7 @@ String *string_new_long(Thread *thread, size_t length) {
     return start_string(gc_alloc_fixed(thread, TAG_STRING, string_size(length)), length, 0);
 }
 
-static NEVER_INLINE String *intern_new(Thread *thread, const char *bytes, size_t length,
+NEVER_INLINE static String *intern_new(Thread *thread, const char *bytes, size_t length,
                                        uint32_t hash) {
     InternTable *table = &thread->vm->strings;
     if (table->count / MAX_GROUP_LOAD > table->mask &&
@@ -262,7 +262,7 @@ void strings_open(Vm *vm) {
 // ---- Ordering ----
 
 void strings_locale_changed(void) {
-    const char *name = setlocale(LC_COLLATE, NULL);
+    const char *name = setlocale(LC_COLLATE, nullptr);
     __atomic_store_n(&collation_is_plain, !name || !strcmp(name, "C") || !strcmp(name, "POSIX"),
                      __ATOMIC_RELAXED);
 }

@@ -52,7 +52,7 @@ Value table_get(Vm *vm, const Table *table, Value key) {
 
 // Whether the eight elements from `index` on are all nil.
 static inline bool are_holes(const Table *table, size_t index) {
-    return memcmp(vector_tag(table->array, index + 7), &(uint64_t){0}, 8) == 0;
+    return memcmp(vector_tag(table->array, index + 7), &(uint64_t){}, 8) == 0;
 }
 
 uint32_t table_trim(Table *table) {
@@ -152,8 +152,9 @@ Table *table_set_integer(Thread *thread, Table *table, int64_t key, Value value)
             return table_append(thread, table, value);
         }
     }
-    Entry *entry =
-        table->shape == SHAPE_DICTIONARY ? dictionary_find_integer(table->dictionary, key) : NULL;
+    Entry *entry = table->shape == SHAPE_DICTIONARY
+                       ? dictionary_find_integer(table->dictionary, key)
+                       : nullptr;
     return set_entry(thread, table, entry, integer_value(key), value);
 }
 
@@ -227,7 +228,7 @@ Table *table_set(Thread *thread, Table *table, Value key, Value value) {
     }
     Entry *entry = table->shape == SHAPE_DICTIONARY
                        ? dictionary_find(thread->vm, table->dictionary, key)
-                       : NULL;
+                       : nullptr;
     return set_entry(thread, table, entry, key, value);
 }
 
@@ -327,7 +328,7 @@ int64_t table_position_after(Thread *thread, const Table *table, Value key) {
         return key.as.integer;
     }
     const Entry *entry =
-        table->shape == SHAPE_DICTIONARY ? dictionary_find(vm, table->dictionary, key) : NULL;
+        table->shape == SHAPE_DICTIONARY ? dictionary_find(vm, table->dictionary, key) : nullptr;
     // The array part shrinks when its last elements are cleared.
     if (is_integer && key.as.bits - 1 < table->array_capacity && !entry) {
         return key.as.integer;

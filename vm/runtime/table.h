@@ -84,7 +84,7 @@ static inline uint32_t table_length(Table *table) {
 }
 
 // A traversal starts at position 0. Positions from FIELD_POSITION on are past the array part.
-#define FIELD_POSITION ((int64_t)1 << 32)
+constexpr int64_t FIELD_POSITION = (int64_t)1 << 32;
 // Stores the next key and value in pair[0] and pair[1], and returns the position after them; or
 // returns 0 at the end.
 int64_t table_next(Vm *vm, const Table *table, int64_t position, Value *pair);

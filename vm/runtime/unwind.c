@@ -137,7 +137,7 @@ static int run_handler(Thread *thread, Level *level, size_t frame) {
     thread->top[-2] = thread->stack[frame + PROTECTED_HANDLER];
     // The handler gets to run even if C calls were nested too deeply.
     thread->vm->c_depth -= level->c_depth + thread->resume_depth >= MAX_C_DEPTH ? HANDLER_GRACE : 0;
-    call_function(thread, 1, 1, 0, NULL);
+    call_function(thread, 1, 1, 0, nullptr);
     thread->vm->c_depth = level->c_depth;
     return LUA_ERRRUN;
 }

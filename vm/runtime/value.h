@@ -1,14 +1,13 @@
 // A value is a 64-bit payload and a separate tag, so no number is ever boxed.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define NEVER_INLINE __attribute__((noinline))
+#define ALWAYS_INLINE [[gnu::always_inline]] static inline
+#define NEVER_INLINE [[gnu::noinline]]
 
 typedef struct Object Object;
 typedef struct String String;

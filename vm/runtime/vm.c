@@ -11,7 +11,7 @@
 typedef struct Permanent {
     struct Permanent *next;
     size_t used;
-    _Alignas(16) char bytes[];
+    alignas(16) char bytes[];
 } Permanent;
 
 enum { PERMANENT_SIZE = 16 * 1024 };
@@ -38,7 +38,7 @@ static void make_words(Vm *vm) {
 #undef NAME
     };
     static const char *const types[LUA_NUMTYPES] = {
-        "nil", "boolean", NULL, "number", "string", "table", "function", "userdata", "thread"};
+        "nil", "boolean", nullptr, "number", "string", "table", "function", "userdata", "thread"};
     strings_open(vm);
     vm->memory_message = string_new_permanent(vm, "not enough memory");
     vm->handler_message = string_new_permanent(vm, "error in error handling");
@@ -46,7 +46,7 @@ static void make_words(Vm *vm) {
         vm->metamethod_names[i] = string_new_permanent(vm, metamethods[i]);
     }
     for (size_t i = 0; i < LUA_NUMTYPES; i++) {
-        vm->type_names[i] = types[i] ? string_new_permanent(vm, types[i]) : NULL;
+        vm->type_names[i] = types[i] ? string_new_permanent(vm, types[i]) : nullptr;
     }
     vm->type_names[LUA_TLIGHTUSERDATA] = vm->type_names[LUA_TUSERDATA];
 }
@@ -55,8 +55,7 @@ static int protector(lua_State *thread) {
     return lua_gettop(thread);
 }
 
-static void populate(Thread *thread, void *data) {
-    (void)data;
+static void populate(Thread *thread, void *) {
     Vm *vm = thread->vm;
     make_words(vm);
     shapes_open(vm);
@@ -87,7 +86,7 @@ static void release(Vm *vm) {
 lua_State *quern_vm_new(const QuernVmOptions *options) {
     Vm *vm = calloc(1, sizeof *vm);
     if (!vm) {
-        return NULL;
+        return nullptr;
     }
     vm->options = *options;
     vm->options.max_heap = 0;
@@ -98,14 +97,14 @@ lua_State *quern_vm_new(const QuernVmOptions *options) {
         memset(lua_getextraspace(thread), 0, LUA_EXTRASPACE);
         vm->main_thread = vm->running = thread;
         jit_open(vm);
-        if (thread_open(vm, thread) && run_protected(thread, populate, NULL) == LUA_OK) {
+        if (thread_open(vm, thread) && run_protected(thread, populate, nullptr) == LUA_OK) {
             vm->options = *options;
             gc_apply_options(vm);
             return thread;
         }
     }
     release(vm);
-    return NULL;
+    return nullptr;
 }
 
 void vm_close(Vm *vm) {
@@ -115,11 +114,11 @@ void vm_close(Vm *vm) {
     if (vm->tracing) {
         trace_abandon_frames(vm);
     }
-    vm->level = NULL;
+    vm->level = nullptr;
     vm->c_depth = 0;
     vm_switch_to(vm, thread);
     thread->status = LUA_OK;
-    coroutine_close(thread, NULL);
+    coroutine_close(thread, nullptr);
     thread->top = thread->base;
     gc_finalize_everything(thread);
     if (vm->tracing) {

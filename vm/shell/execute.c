@@ -6,19 +6,17 @@
 
 static lua_State *interruptible;
 
-static void raise_interruption(lua_State *state, lua_Debug *event) {
-    (void)event;
-    lua_sethook(state, NULL, 0, 0);
+static void raise_interruption(lua_State *state, lua_Debug *) {
+    lua_sethook(state, nullptr, 0, 0);
     luaL_error(state, "interrupted!");
 }
 
 static struct sigaction outer_action;
 
 // The first Ctrl-C is an error. A second one meets the outer handler, which ends the process.
-static void on_interrupt(int number, siginfo_t *details, void *context) {
-    (void)details;
+static void on_interrupt(int number, siginfo_t *, void *context) {
     enum { EVERY_EVENT = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT };
-    sigaction(number, &outer_action, NULL);
+    sigaction(number, &outer_action, nullptr);
     quern_interrupt_system_call(context);
     lua_sethook(interruptible, raise_interruption, EVERY_EVENT, 1);
     lua_sethook(interruptible->vm->running, raise_interruption, EVERY_EVENT, 1);
@@ -44,7 +42,7 @@ int execute_call(lua_State *state, int argument_count, int wanted) {
     sigaction(SIGINT, &(struct sigaction){.sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO},
               &outer_action);
     int status = lua_pcall(state, argument_count, wanted, handler);
-    sigaction(SIGINT, &outer_action, NULL);
+    sigaction(SIGINT, &outer_action, nullptr);
     lua_remove(state, handler);
     return status;
 }

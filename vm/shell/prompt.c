@@ -12,19 +12,19 @@
 
 // libedit is loaded only for a terminal: linking it would slow the start of every script.
 typedef struct {
-    __typeof__(readline) *read;
-    __typeof__(add_history) *remember;
+    typeof(readline) *read;
+    typeof(add_history) *remember;
 } Editor;
 
 static Editor open_editor(void) {
-    void *library = isatty(STDIN_FILENO) ? dlopen("libedit.so.2", RTLD_NOW) : NULL;
+    void *library = isatty(STDIN_FILENO) ? dlopen("libedit.so.2", RTLD_NOW) : nullptr;
     return library ? (Editor){dlsym(library, "readline"), dlsym(library, "add_history")}
-                   : (Editor){0};
+                   : (Editor){};
 }
 
 // The editor needs the user's character set, while Lua code keeps its own locale.
 static char *edit_line(const Editor *editor, const char *prompt) {
-    char *own = strdup(setlocale(LC_CTYPE, NULL));
+    char *own = strdup(setlocale(LC_CTYPE, nullptr));
     setlocale(LC_CTYPE, "");
     char *line = editor->read(prompt);
     if (line && *line) {
@@ -38,11 +38,11 @@ static char *edit_line(const Editor *editor, const char *prompt) {
 static char *read_plain_line(const char *prompt) {
     fputs(prompt, stdout);
     fflush(stdout);
-    char *line = NULL;
+    char *line = nullptr;
     size_t capacity = 0;
     if (getline(&line, &capacity, stdin) < 0) {
         free(line);
-        return NULL;
+        return nullptr;
     }
     *strchrnul(line, '\n') = '\0';
     return line;
@@ -51,7 +51,7 @@ static char *read_plain_line(const char *prompt) {
 static bool push_line(lua_State *state, const Editor *editor, bool continues) {
     int top = lua_gettop(state);
     const char *prompt = lua_getglobal(state, continues ? "_PROMPT2" : "_PROMPT") != LUA_TNIL
-                             ? luaL_tolstring(state, -1, NULL)
+                             ? luaL_tolstring(state, -1, nullptr)
                          : continues ? ">> "
                                      : "> ";
     char *line = editor->read ? edit_line(editor, prompt) : read_plain_line(prompt);
@@ -73,7 +73,7 @@ static int load_text(lua_State *state, const char *text) {
 static bool is_unfinished(lua_State *state, int status) {
     static const char mark[] = "<eof>";
     size_t length = 0;
-    const char *message = status == LUA_ERRSYNTAX ? lua_tolstring(state, -1, &length) : NULL;
+    const char *message = status == LUA_ERRSYNTAX ? lua_tolstring(state, -1, &length) : nullptr;
     return length >= strlen(mark) && strcmp(message + length - strlen(mark), mark) == 0;
 }
 
@@ -114,7 +114,7 @@ void prompt_run(lua_State *state) {
     while (lua_settop(state, 0), push_line(state, &editor, false)) {
         int status = load_entry(state, &editor);
         status = status == LUA_OK ? execute_call(state, 0, LUA_MULTRET) : status;
-        execute_report(state, status == LUA_OK ? print_results(state) : status, NULL);
+        execute_report(state, status == LUA_OK ? print_results(state) : status, nullptr);
     }
     putchar('\n');
     fflush(stdout);

@@ -50,7 +50,7 @@ static void print_usage(const ShellCommand *command, FILE *stream) {
 
 static void refuse_with_usage(const ShellCommand *command, const char *argument) {
     char help[8192] = "";
-    FILE *text = command->suggest ? fmemopen(help, sizeof help, "w") : NULL;
+    FILE *text = command->suggest ? fmemopen(help, sizeof help, "w") : nullptr;
     if (text) {
         print_usage(command, text);
         fclose(text);
@@ -59,7 +59,8 @@ static void refuse_with_usage(const ShellCommand *command, const char *argument)
     print_usage(command, stderr);
 }
 
-// The text of the -e or -l at *index, which is left at the last argument used. NULL if it has none.
+// The text of the -e or -l at *index, which is left at the last argument used. nullptr if it has
+// none.
 static char *option_text(const Shell *shell, int *index) {
     char *option = shell->arguments[*index];
     if (option[2] != '\0') {
@@ -67,7 +68,7 @@ static char *option_text(const Shell *shell, int *index) {
     }
     return *index + 1 < shell->count && shell->arguments[*index + 1][0] != '-'
                ? shell->arguments[++*index]
-               : NULL;
+               : nullptr;
 }
 
 static QuernOptionResult parse_option(Shell *shell, int *index, QuernError *error) {
@@ -196,7 +197,7 @@ static int push_script_arguments(lua_State *state) {
 static bool run_script(const Shell *shell, lua_State *state) {
     char **script = shell->arguments + shell->script;
     bool is_input = strcmp(*script, "-") == 0 && strcmp(script[-1], "--") != 0;
-    int status = luaL_loadfile(state, is_input ? NULL : *script);
+    int status = luaL_loadfile(state, is_input ? nullptr : *script);
     if (status == LUA_OK) {
         status = execute_call(state, push_script_arguments(state), 0);
     }
@@ -225,7 +226,7 @@ static int run_everything(lua_State *state) {
         prompt_run(state);
     } else if (!has_program(shell)) {
         // As in the reference, an error here does not show in the exit status.
-        run_chunk(shell, state, luaL_loadfile(state, NULL));
+        run_chunk(shell, state, luaL_loadfile(state, nullptr));
     }
     shell->succeeded = true;
     return 0;

@@ -118,7 +118,7 @@ void trace_unwind(Thread *thread, const Value *base) {
 
 void trace_mark_frames(const Thread *thread, QuernNode *context) {
     QuernTracer *tracer = thread->vm->tracing->tracer;
-    QuernNode *last = NULL;
+    QuernNode *last = nullptr;
     for (Frame frame = frame_running(thread);; frame = frame_caller(&frame)) {
         if (context && context != last) {
             quern_mark_active(tracer, last = context);
@@ -133,7 +133,7 @@ void trace_mark_frames(const Thread *thread, QuernNode *context) {
 static QuernCallPlace place_of_call(Thread *thread, const FrameHeader *link) {
     Prototype *caller = frame_prototype(frame_below((const Value *)(link + 1)));
     if (!caller) {
-        return (QuernCallPlace){0};
+        return (QuernCallPlace){};
     }
     const Probe *probes = traced_prototype(thread->vm, caller)->probes;
     return link->kind == FRAME_CALL

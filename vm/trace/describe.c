@@ -98,7 +98,7 @@ const char *source_path(SourcePaths *paths, const String *source, char buffer[CH
     if (!paths->source || strcmp(paths->source, source->bytes) != 0) {
         source_paths_free(paths);
         paths->source = must_have(strdup(source->bytes));
-        paths->path = realpath(source->bytes + 1, NULL);
+        paths->path = realpath(source->bytes + 1, nullptr);
     }
     return paths->path ? paths->path : source->bytes + 1;
 }
@@ -122,7 +122,7 @@ TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype) {
     free(prototype->traced);
     TracedFunction *traced = prototype->traced =
         must_have(calloc(1, sizeof *traced + prototype->code_size * sizeof(Probe)));
-    Description description = {0};
+    Description description = {};
     for (size_t index = 0; index < prototype->code_size; index++) {
         const Instruction *pc = &prototype->code[index];
         if (analysis_of(prototype)->marks[index] & STARTS_BLOCK) {
@@ -185,7 +185,7 @@ static const Table *table_named(Vm *vm, const Table *table, const char *name) {
             return pair[1].as.table;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool name_in(Vm *vm, const Table *table, const Native *native, const char *owner,
@@ -220,8 +220,8 @@ static bool name_under(Vm *vm, const Table *owners, const Native *native, char *
 
 // Loading and compiling modules shows under these.
 static bool name_searcher(Vm *vm, const Table *loaded, const Native *native, char *name) {
-    const Table *package = loaded ? table_named(vm, loaded, "package") : NULL;
-    const Table *searchers = package ? table_named(vm, package, "searchers") : NULL;
+    const Table *package = loaded ? table_named(vm, loaded, "package") : nullptr;
+    const Table *searchers = package ? table_named(vm, package, "searchers") : nullptr;
     for (uint32_t index = 0; searchers && index < searchers->array_length; index++) {
         Value searcher = vector_get(searchers->array, index);
         if (searcher.tag == TAG_NATIVE && searcher.as.native == native) {
@@ -283,7 +283,7 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native) {
         return native->traced = shared->traced;
     }
     TracedFunction *traced = native->traced = vm_permanent_memory(vm, sizeof *traced);
-    Dl_info symbol = {0}, own = {0};
+    Dl_info symbol = {}, own = {};
     dladdr((void *)native->function, &symbol);
     dladdr((void *)trace_describe_native, &own);
     char name[NAME_SIZE];
@@ -300,7 +300,7 @@ TracedFunction *trace_describe_native(Thread *thread, Native *native) {
     set_function(traced, vm->tracing,
                  &(QuernFunctionInfo){.name = name,
                                       .file = "[C]",
-                                      .object = is_module ? symbol.dli_fname : NULL,
+                                      .object = is_module ? symbol.dli_fname : nullptr,
                                       .calls_back = true,
                                       .is_host = is_host});
     return traced;

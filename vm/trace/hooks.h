@@ -163,7 +163,8 @@ void trace_mark_frames(const Thread *thread, QuernNode *context);
 QuernNode *trace_take_back(Thread *thread, const Value *base);
 // Takes them from a coroutine that yields, or gives them back under its new resumer.
 void trace_switch_pending(Thread *thread, bool resumes);
-// Moves them into the next part. `context` is the topmost frame's, or NULL to pass over that one.
+// Moves them into the next part. `context` is the topmost frame's, or nullptr to pass over that
+// one.
 void trace_withhold_pending(const Thread *thread, QuernNode *context);
 
 // ---- Runtime work, which appears under the running line ----

@@ -24,8 +24,8 @@ static void locate(void *data, const void *signal_context, QuernLocation *locati
 
 // A waiting thread's topmost context is among those of the thread that it called or resumed.
 static void mark_resumers(const Thread *thread, QuernNode *context) {
-    for (; thread; thread = thread->resumer, context = NULL) {
-        trace_mark_frames(thread, NULL);
+    for (; thread; thread = thread->resumer, context = nullptr) {
+        trace_mark_frames(thread, nullptr);
         trace_withhold_pending(thread, context);
     }
 }
@@ -34,10 +34,10 @@ static void list_active(void *data, QuernTracer *tracer) {
     Vm *vm = data;
     vm->tracing->epoch++;
     quern_mark_active(tracer, vm->context);
-    mark_resumers(vm->running, vm->tracing->is_in_block ? vm->context : NULL);
+    mark_resumers(vm->running, vm->tracing->is_in_block ? vm->context : nullptr);
     for (const Level *level = vm->level; level; level = level->outer) {
         if (level->interrupted != level->thread) {
-            mark_resumers(level->interrupted, NULL);
+            mark_resumers(level->interrupted, nullptr);
         }
     }
 }
@@ -67,12 +67,12 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
         {"RuntimeExits", "Exits for what only the interpreter does"},
         {"Discards", "Compiled functions discarded for a broken assumption"},
     };
-    static const char *const interpreter[] = {"interpret", "drive", "frame_enter", NULL};
+    static const char *const interpreter[] = {"interpret", "drive", "frame_enter", nullptr};
     Vm *vm = state->vm;
     if (vm->tracing || vm->level) {
         snprintf(error->message, sizeof error->message, "the state is %s",
                  vm->tracing ? "already traced" : "running a function");
-        return NULL;
+        return nullptr;
     }
     QuernTracer *tracer = quern_open(options,
                                      &(QuernRuntime){.command = command,
@@ -87,7 +87,7 @@ QuernTracer *quern_vm_trace(lua_State *state, const QuernOptions *options, const
                                                      .write_code = write_code},
                                      error);
     if (!tracer) {
-        return NULL;
+        return nullptr;
     }
     Tracing *tracing = must_have(calloc(1, sizeof *tracing));
     tracing->tracer = tracer;
@@ -123,8 +123,8 @@ bool quern_vm_finish_trace(lua_State *state, QuernSummary *summary, QuernError *
         return false;
     }
     bool written = quern_close(tracing->tracer, summary, error);
-    vm->tracing = NULL;
-    vm->context = NULL;
+    vm->tracing = nullptr;
+    vm->context = nullptr;
     gc_restart_sampling(vm);
     vm->last_trace_epoch = tracing->epoch;
     jit_invalidate_all(vm);
@@ -147,6 +147,6 @@ void trace_close(Vm *vm) {
     QuernError error;
     bool written = quern_vm_finish_trace(vm->main_thread, &summary, &error);
     if (report) {
-        report(&summary, written ? NULL : &error);
+        report(&summary, written ? nullptr : &error);
     }
 }

@@ -24,15 +24,15 @@ static QuernFunction *describe_counting(QuernTracer *tracer, const char *name, Q
 void trace_describe_runtime(Tracing *tracing) {
     QuernTracer *tracer = tracing->tracer;
     tracing->alloc = describe_counting(tracer, "gc_alloc", QUERN_ALLOCS, QUERN_BYTES);
-    tracing->compile = describe(tracer, "jit_compile", NULL, 0);
+    tracing->compile = describe(tracer, "jit_compile", nullptr, 0);
     tracing->realloc = describe_counting(tracer, "gc_realloc", QUERN_REALLOCS, QUERN_REALLOC_BYTES);
-    tracing->collections[COLLECTION_MINOR] = describe(tracer, "gc_mark_minor", NULL, 0);
-    tracing->collections[COLLECTION_MAJOR] = describe(tracer, "gc_mark_major", NULL, 0);
+    tracing->collections[COLLECTION_MINOR] = describe(tracer, "gc_mark_minor", nullptr, 0);
+    tracing->collections[COLLECTION_MAJOR] = describe(tracer, "gc_mark_major", nullptr, 0);
     static const char *const phases[PHASE_COUNT] = {"gc_roots",   "gc_remembered_set", "gc_copy",
                                                     "gc_mark",    "gc_weak",           "gc_sweep",
                                                     "gc_compact", "gc_finalizers"};
     for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
-        tracing->phases[phase] = describe(tracer, phases[phase], NULL, 0);
+        tracing->phases[phase] = describe(tracer, phases[phase], nullptr, 0);
     }
 }
 
@@ -41,7 +41,7 @@ static inline QuernNode *beneath_line(Vm *vm, QuernFunction *function, uint64_t 
 }
 
 static inline void count(Vm *vm, QuernFunction *function, uint64_t events, size_t bytes) {
-    uint8_t activity = vm->activity;
+    Activity activity = vm->activity;
     vm->activity = ACTIVITY_COUNTING;
     QuernNode *node = beneath_line(vm, function, events);
     node->counters[COUNTER_EVENTS] += events;
@@ -134,7 +134,7 @@ void trace_compilation_ends(Vm *vm) {
 }
 
 void trace_event(Vm *vm, VmEvent event, int64_t amount) {
-    uint8_t activity = vm->activity;
+    Activity activity = vm->activity;
     vm->activity = ACTIVITY_COUNTING;
     quern_add(vm->tracing->tracer, vm->context, vm->line, (QuernEvent)event, amount);
     vm->activity = activity;

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FUNCTION __attribute__((noinline)) static
+#define FUNCTION [[gnu::noinline]] static
 
 FUNCTION long fibonacci(long n) {
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
@@ -31,7 +31,7 @@ FUNCTION long choose(long n) {
     case 4:
         return labs(n - 50);
     default:
-        return strtol("12", NULL, 10);
+        return strtol("12", nullptr, 10);
     }
 }
 

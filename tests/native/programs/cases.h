@@ -5,10 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FUNCTION __attribute__((noinline)) static
+#define FUNCTION [[gnu::noinline]] static
 #define REQUIRE(condition) ((condition) ? (void)0 : fail_at(__LINE__, #condition))
-#define CASE(name)                                                                                 \
-    { #name, name }
+#define CASE(name) {#name, name}
 
 typedef struct {
     const char *name;

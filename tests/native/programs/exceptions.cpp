@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <stdexcept>
 
-#define FUNCTION __attribute__((noinline))
+#define FUNCTION [[gnu::noinline]]
 
 static volatile long steps;
 

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -17,15 +16,14 @@ static char *page;
 
 static void handle(int number, void (*handler)(int, siginfo_t *, void *), int flags) {
     sigaction(number, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags},
-              NULL);
+              nullptr);
 }
 
 static void set_timer(long microseconds) {
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, nullptr);
 }
 
-static void on_tick(int number, siginfo_t *details, void *context) {
-    (void)context;
+static void on_tick(int number, siginfo_t *details, void *) {
     volatile double disturbed = number * 1.5;
     caught += details->si_signo == number && disturbed > 0;
 }
@@ -43,7 +41,7 @@ __asm__(
     ".size juggle, . - juggle");
 
 static void *churn(void *unused) {
-    static _Thread_local char buffer[1 << 16];
+    static thread_local char buffer[1 << 16];
     long sum = 0;
     for (int round = 0; round < 100; round++) {
         char *to = buffer;
@@ -56,13 +54,13 @@ static void *churn(void *unused) {
 }
 
 static void quiet(void) {
-    churn(NULL);
+    churn(nullptr);
 }
 
 static void storm(void) {
     handle(SIGALRM, on_tick, SA_RESTART);
     set_timer(200);
-    churn(NULL);
+    churn(nullptr);
     while (!caught) {
     }
     set_timer(0);
@@ -74,13 +72,13 @@ static void threaded_storm(void) {
     handle(SIGUSR1, on_tick, SA_RESTART);
     set_timer(300);
     for (int index = 0; index < 3; index++) {
-        pthread_create(&threads[index], NULL, churn, NULL);
+        pthread_create(&threads[index], nullptr, churn, nullptr);
     }
     for (int index = 0; index < 300; index++) {
         pthread_kill(threads[index % 3], SIGUSR1);
     }
     for (int index = 0; index < 3; index++) {
-        pthread_join(threads[index], NULL);
+        pthread_join(threads[index], nullptr);
     }
     set_timer(0);
 }
@@ -101,7 +99,7 @@ FUNCTION void store(void) {
 }
 
 static void repair(bool faults) {
-    page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     handle(SIGSEGV, on_protected, 0);
     for (int round = 0; round < 50; round++) {
         mprotect(page, 4096, faults ? PROT_NONE : PROT_READ | PROT_WRITE);
@@ -133,7 +131,7 @@ FUNCTION long overflow(long depth) {
 static void escaped_faults(void) {
     static char stack[1 << 16];
     static const int numbers[] = {SIGSEGV, SIGILL, SIGFPE, SIGTRAP};
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, nullptr);
     for (int index = 0; index < 4; index++) {
         handle(numbers[index], on_fault, SA_ONSTACK);
     }
@@ -142,7 +140,7 @@ static void escaped_faults(void) {
             continue;
         }
         switch (kind) {
-        case 0:
+        case 0: // NOLINT(bugprone-branch-clone): the instructions differ.
             __asm__ volatile("ud2");
             break;
         case 1:
@@ -194,7 +192,7 @@ static void queued(void) {
     sigaddset(&set, SIGBUS);
     handle(SIGRTMIN, on_tick, 0);
     handle(SIGBUS, on_tick, 0);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, nullptr);
     raise(SIGBUS);
     for (int index = 0; index < 10; index++) {
         sigqueue(getpid(), SIGRTMIN, (union sigval){index});
@@ -202,7 +200,7 @@ static void queued(void) {
     sigset_t waiting;
     sigpending(&waiting);
     REQUIRE(caught == 0 && sigismember(&waiting, SIGBUS) && sigismember(&waiting, SIGRTMIN));
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_UNBLOCK, &set, nullptr);
     REQUIRE(caught == 11);
 }
 
@@ -221,7 +219,7 @@ static void *spin(void *unused) {
 static void cancelled(void) {
     pthread_t thread;
     void *result;
-    pthread_create(&thread, NULL, sleep_for_ever, NULL);
+    pthread_create(&thread, nullptr, sleep_for_ever, nullptr);
     usleep(2000);
     pthread_cancel(thread);
     REQUIRE(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
@@ -229,16 +227,16 @@ static void cancelled(void) {
 
 static void exit_while_threads_run(void) {
     pthread_t thread;
-    pthread_create(&thread, NULL, spin, NULL);
-    pthread_create(&thread, NULL, sleep_for_ever, NULL);
+    pthread_create(&thread, nullptr, spin, nullptr);
+    pthread_create(&thread, nullptr, sleep_for_ever, nullptr);
     usleep(2000);
     exit(7);
 }
 
 static void leader_leaves_first(void) {
     pthread_t thread;
-    pthread_create(&thread, NULL, churn, NULL);
-    pthread_exit(NULL);
+    pthread_create(&thread, nullptr, churn, nullptr);
+    pthread_exit(nullptr);
 }
 
 static void crash(void) {
@@ -251,7 +249,7 @@ static void aborted(void) {
 
 static void killed_by_timer(void) {
     set_timer(5000);
-    spin(NULL);
+    spin(nullptr);
 }
 
 int main(int count, char **arguments) {
@@ -270,5 +268,5 @@ int main(int count, char **arguments) {
                                  CASE(aborted),
                                  CASE(killed_by_timer),
                                  {0}};
-    return run_case(cases, count > 1 ? arguments[1] : NULL);
+    return run_case(cases, count > 1 ? arguments[1] : nullptr);
 }

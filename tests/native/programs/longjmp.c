@@ -2,7 +2,7 @@
 #include <setjmp.h>
 #include <stdio.h>
 
-#define FUNCTION __attribute__((noinline)) static
+#define FUNCTION [[gnu::noinline]] static
 
 static jmp_buf outer, inner;
 static volatile long steps;

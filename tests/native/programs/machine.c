@@ -26,11 +26,12 @@ static void write_constant(uint8_t *code, int value) {
 }
 
 static void rewritten_code(void) {
-    uint8_t *open = map_code(NULL, READ_WRITE | PROT_EXEC), *guarded = map_code(NULL, READ_WRITE);
+    uint8_t *open = map_code(nullptr, READ_WRITE | PROT_EXEC),
+            *guarded = map_code(nullptr, READ_WRITE);
     int file = memfd_create("code", 0);
     REQUIRE(ftruncate(file, PAGE) == 0);
-    uint8_t *alias = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, file, 0);
-    uint8_t *shared = mmap(NULL, PAGE, READ_EXECUTE, MAP_SHARED, file, 0);
+    uint8_t *alias = mmap(nullptr, PAGE, READ_WRITE, MAP_SHARED, file, 0);
+    uint8_t *shared = mmap(nullptr, PAGE, READ_EXECUTE, MAP_SHARED, file, 0);
     for (int round = 0; round < 300; round++) {
         int value = round / 2;
         write_constant(open, value);
@@ -41,7 +42,7 @@ static void rewritten_code(void) {
         mprotect(guarded, PAGE, READ_WRITE);
         write_constant(guarded, value);
         mprotect(guarded, PAGE, READ_EXECUTE);
-        uint8_t *fresh = map_code(NULL, READ_WRITE);
+        uint8_t *fresh = map_code(nullptr, READ_WRITE);
         write_constant(fresh, value);
         mprotect(fresh, PAGE, READ_EXECUTE);
         REQUIRE(((Generated *)open)() == value && ((Generated *)shared)() == value);
@@ -76,7 +77,7 @@ static void patched_text(void) {
 
 static void named_code(void) {
     char path[40];
-    uint8_t *code = map_code(NULL, READ_WRITE | PROT_EXEC);
+    uint8_t *code = map_code(nullptr, READ_WRITE | PROT_EXEC);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
     for (int index = 0; index < 3; index++) {
@@ -90,7 +91,7 @@ static void named_code(void) {
     }
     fprintf(map, "%lx 6 mapped late\n", (uintptr_t)code + 16);
     fclose(map);
-    quern_name_code(code + 32, 6, "successor", NULL, 0);
+    quern_name_code(code + 32, 6, "successor", nullptr, 0);
     write_constant(code + 32, 5);
     REQUIRE(((Generated *)(code + 32))() == 5);
     fprintf(stderr, "map: %s\n", path);
@@ -157,7 +158,7 @@ static void coroutines(void) {
 
 static const int lanes[16] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
 
-__attribute__((target("avx2"))) static void add_256(void) {
+[[gnu::target("avx2")]] static void add_256(void) {
     __m256i sum = _mm256_loadu_si256((const __m256i *)lanes);
     __asm__ volatile("mov $39, %%eax; syscall; vpaddd %1, %0, %0"
                      : "+x"(sum)
@@ -166,7 +167,7 @@ __attribute__((target("avx2"))) static void add_256(void) {
     REQUIRE(_mm256_extract_epi32(sum, 7) == 16);
 }
 
-__attribute__((target("avx512f"))) static void add_512(void) {
+[[gnu::target("avx512f")]] static void add_512(void) {
     int result[16];
     __asm__ volatile("vmovdqu32 %1, %%zmm17; mov $0x8000, %%eax; kmovw %%eax, %%k1\n"
                      "mov $39, %%eax; syscall\n"
@@ -217,5 +218,5 @@ int main(int count, char **arguments) {
     if (count > 1 && strcmp(arguments[1], "--use-gs") == 0) {
         __asm__ volatile("mov %%gs:0, %%rax" : : : "rax");
     }
-    return run_case(cases, count > 1 ? arguments[1] : NULL);
+    return run_case(cases, count > 1 ? arguments[1] : nullptr);
 }

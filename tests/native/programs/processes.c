@@ -24,7 +24,7 @@ static void *busy(void *stop) {
     while (!*(_Atomic int *)stop) {
         free(malloc(100));
     }
-    return NULL;
+    return nullptr;
 }
 
 FUNCTION void only_in_child(int status) {
@@ -34,7 +34,7 @@ FUNCTION void only_in_child(int status) {
 static void forks(void) {
     pthread_t thread;
     _Atomic int stop = 0;
-    pthread_create(&thread, NULL, busy, &stop);
+    pthread_create(&thread, nullptr, busy, &stop);
     for (int round = 0; round < 2; round++) {
         pid_t child = fork();
         if (child == 0) {
@@ -43,22 +43,23 @@ static void forks(void) {
         printf("%x\n", status_of(child));
     }
     stop = 1;
-    pthread_join(thread, NULL);
-    REQUIRE(wait(NULL) == -1 && errno == ECHILD);
+    pthread_join(thread, nullptr);
+    REQUIRE(wait(nullptr) == -1 && errno == ECHILD);
 }
 
 static void spawns(void) {
-    char *arguments[] = {(char *)"other name", (char *)"identity", NULL};
-    char *environment[] = {(char *)"ONLY=this", NULL};
+    char *arguments[] = {(char *)"other name", (char *)"identity", nullptr};
+    char *environment[] = {(char *)"ONLY=this", nullptr};
     pid_t child;
-    REQUIRE(posix_spawn(&child, "/no/such/file", NULL, NULL, arguments, environment) == ENOENT);
-    REQUIRE(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environment) == 0);
+    REQUIRE(posix_spawn(&child, "/no/such/file", nullptr, nullptr, arguments, environment) ==
+            ENOENT);
+    REQUIRE(posix_spawn(&child, "/proc/self/exe", nullptr, nullptr, arguments, environment) == 0);
     REQUIRE(status_of(child) == 0);
     printf("%x\n", system("kill -TERM $$"));
 }
 
 static void replaced(void) {
-    char *arguments[] = {(char *)"sh", (char *)"-c", (char *)"kill -INT $$; exit 9", NULL};
+    char *arguments[] = {(char *)"sh", (char *)"-c", (char *)"kill -INT $$; exit 9", nullptr};
     signal(SIGINT, SIG_IGN);
     REQUIRE(execv("/etc/passwd", arguments) == -1 && errno == EACCES);
     fexecve(open("/bin/sh", O_RDONLY | O_CLOEXEC), arguments, environ);
@@ -91,9 +92,7 @@ static void identity(void) {
     REQUIRE(sbrk(-(1 << 20)) == heap + (1 << 20));
 }
 
-static void on_tick(int number) {
-    (void)number;
-}
+static void on_tick(int) {}
 
 static void *disturb(void *kind) {
     for (int round = 0; round < 4; round++) {
@@ -110,12 +109,12 @@ static void *disturb(void *kind) {
             break;
         default:
             if ((child = fork()) == 0) {
-                execl("/bin/true", "true", NULL);
+                execl("/bin/true", "true", nullptr);
             }
             REQUIRE(status_of(child) == 0);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // Threads that empty the code cache, write parts and start children, under a timer.
@@ -123,14 +122,14 @@ static void everything_at_once(void) {
     pthread_t threads[5];
     _Atomic int stop = 0;
     signal(SIGALRM, on_tick);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
-    pthread_create(&threads[4], NULL, busy, &stop);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, nullptr);
+    pthread_create(&threads[4], nullptr, busy, &stop);
     for (long kind = 0; kind < 4; kind++) {
-        pthread_create(&threads[kind], NULL, disturb, (void *)kind);
+        pthread_create(&threads[kind], nullptr, disturb, (void *)kind);
     }
     for (int index = 0; index < 5; index++) {
         stop = index == 4;
-        pthread_join(threads[index], NULL);
+        pthread_join(threads[index], nullptr);
     }
     CALLGRIND_DUMP_STATS;
 }
@@ -143,5 +142,5 @@ int main(int count, char **arguments) {
                                  CASE(identity),
                                  CASE(everything_at_once),
                                  {0}};
-    return run_case(cases, count > 1 ? arguments[1] : NULL);
+    return run_case(cases, count > 1 ? arguments[1] : nullptr);
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <valgrind/callgrind.h>
 
-#define FUNCTION __attribute__((noinline)) static
+#define FUNCTION [[gnu::noinline]] static
 
 static volatile long steps;
 

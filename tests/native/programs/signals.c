@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#define FUNCTION __attribute__((noinline)) static
+#define FUNCTION [[gnu::noinline]] static
 
 static volatile long steps;
 
@@ -29,14 +29,15 @@ FUNCTION void wait_for_signal(void) {
     sigprocmask(SIG_BLOCK, &blocked, &open);
     raise(SIGUSR2);
     sigsuspend(&open);
-    sigprocmask(SIG_SETMASK, &open, NULL);
+    sigprocmask(SIG_SETMASK, &open, nullptr);
 }
 
 int main(void) {
     static char stack[1 << 16];
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_outer}, NULL);
-    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_inner, .sa_flags = SA_ONSTACK}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, nullptr);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_outer}, nullptr);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_inner, .sa_flags = SA_ONSTACK},
+              nullptr);
     for (int round = 0; round < 20; round++) {
         raise(SIGUSR1);
         wait_for_signal();

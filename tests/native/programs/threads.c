@@ -3,12 +3,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#define FUNCTION __attribute__((noinline)) static
+#define FUNCTION [[gnu::noinline]] static
 
 enum { WAVES = 3, THREADS = 4 };
 
 static _Atomic long sum;
-static _Thread_local long own;
+static thread_local long own;
 
 FUNCTION long fibonacci(long n) {
     own++;
@@ -18,17 +18,17 @@ FUNCTION long fibonacci(long n) {
 FUNCTION void *work(void *size) {
     sum += fibonacci((long)size);
     sum += own;
-    return NULL;
+    return nullptr;
 }
 
 int main(void) {
     for (int wave = 0; wave < WAVES; wave++) {
         pthread_t threads[THREADS];
         for (long index = 0; index < THREADS; index++) {
-            pthread_create(&threads[index], NULL, work, (void *)(18 + index));
+            pthread_create(&threads[index], nullptr, work, (void *)(18 + index));
         }
         for (int index = 0; index < THREADS; index++) {
-            pthread_join(threads[index], NULL);
+            pthread_join(threads[index], nullptr);
         }
     }
     printf("%ld\n", sum);

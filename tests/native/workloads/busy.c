@@ -6,7 +6,7 @@ enum { ROUNDS = 120, MOST_THREADS = 8 };
 
 static long thread_count;
 
-__attribute__((noinline)) static long fibonacci(long n) {
+[[gnu::noinline]] static long fibonacci(long n) {
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
 }
 
@@ -20,15 +20,15 @@ static void *work(void *unused) {
 
 int main(int count, char **arguments) {
     pthread_t threads[MOST_THREADS];
-    thread_count = count > 1 ? strtol(arguments[1], NULL, 10) : 0;
+    thread_count = count > 1 ? strtol(arguments[1], nullptr, 10) : 0;
     if (thread_count < 1 || thread_count > MOST_THREADS) {
         return 2;
     }
     for (long index = 0; index < thread_count; index++) {
-        pthread_create(&threads[index], NULL, work, NULL);
+        pthread_create(&threads[index], nullptr, work, nullptr);
     }
     for (long index = 0; index < thread_count; index++) {
-        pthread_join(threads[index], NULL);
+        pthread_join(threads[index], nullptr);
     }
     return 0;
 }
