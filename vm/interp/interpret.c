@@ -98,7 +98,7 @@
 // clang-format on
 
 ALWAYS_INLINE void store(Value *slot, Value value) {
-    slot->as = value.as;
+    slot->as.bits = value.as.bits;
     slot->tag = value.tag;
 }
 
@@ -110,7 +110,7 @@ typedef struct {
 } Source;
 
 ALWAYS_INLINE Value fetch(Source source) {
-    return (Value){*source.as, source.tag};
+    return (Value){{.bits = source.as->bits}, source.tag};
 }
 
 ALWAYS_INLINE bool as_float(Source source, double *number) {

@@ -63,7 +63,7 @@ Closure *closure_new(Thread *thread, Prototype *prototype);
 Cell *cell_new(Thread *thread, const Value *slot);
 
 static inline void cell_set(Vm *vm, Cell *cell, Value value) {
-    cell->value = value.as;
+    cell->value.bits = value.as.bits;
     cell->value_tag = (uint8_t)value.tag;
     gc_barrier(vm, cell, value);
 }

@@ -107,7 +107,7 @@ static inline size_t closure_size(size_t upvalue_count) {
     return sizeof(Closure) + upvalue_count * sizeof(Cell *);
 }
 static inline Value cell_get(const Cell *cell) {
-    return (Value){cell->value, cell->value_tag};
+    return (Value){{.bits = cell->value.bits}, cell->value_tag};
 }
 
 // A number that stands for a non-string object for life: its hash, and what "%p" prints. It comes

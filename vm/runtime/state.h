@@ -194,7 +194,7 @@ static inline void stack_reserve(Thread *thread, size_t count) {
 }
 static inline void stack_push(Thread *thread, Value value) {
     Value *slot = thread->top++;
-    slot->as = value.as;
+    slot->as.bits = value.as.bits;
     slot->tag = value.tag;
 }
 

@@ -69,7 +69,7 @@ uint32_t table_trim(Table *table) {
 // ---- Writing ----
 
 static inline void store_entry(Vm *vm, Table *table, Entry *entry, Value value) {
-    entry->value = value.as;
+    entry->value.bits = value.as.bits;
     entry->value_tag = (uint8_t)value.tag;
     if (UNLIKELY(table->flags & OBJECT_BARRIER) && (entry->key_tag | value.tag) & TAG_OBJECT_BIT) {
         gc_remember_entry(vm, table, (size_t)(entry - table->dictionary->entries));

@@ -62,8 +62,9 @@ typedef struct {
     uint64_t tag;
 } Value;
 
+// Payloads are copied by their bits: GCC keeps a Value in memory once its union is copied whole.
 static inline Value make_value(Payload payload, uint64_t tag) {
-    return (Value){payload, tag};
+    return (Value){{.bits = payload.bits}, tag};
 }
 static inline Value nil_value(void) {
     return (Value){{.bits = 0}, TAG_NIL};
@@ -93,13 +94,13 @@ static inline Value object_value(void *object, Tag tag) {
 // Copies word by word. Struct assignment would load 16 bytes at once, which stalls on the two
 // 8-byte stores that just wrote them.
 ALWAYS_INLINE Value value_load(const Value *slot) {
-    Value value = {slot->as, slot->tag};
+    Value value = {{.bits = slot->as.bits}, slot->tag};
     __asm__("" : "+r"(value.tag));
     return value;
 }
 ALWAYS_INLINE void value_copy(Value *to, const Value *from) {
     Value value = value_load(from);
-    to->as = value.as;
+    to->as.bits = value.as.bits;
     to->tag = value.tag;
 }
 
@@ -128,10 +129,10 @@ static inline uint8_t *vector_tag(Payload *vector, size_t index) {
     return (uint8_t *)vector - 1 - index;
 }
 static inline Value vector_get(Payload *vector, size_t index) {
-    return (Value){vector[index], *vector_tag(vector, index)};
+    return (Value){{.bits = vector[index].bits}, *vector_tag(vector, index)};
 }
 static inline void vector_set(Payload *vector, size_t index, Value value) {
-    vector[index] = value.as;
+    vector[index].bits = value.as.bits;
     *vector_tag(vector, index) = (uint8_t)value.tag;
 }
 static inline size_t vector_tag_bytes(size_t capacity) {
