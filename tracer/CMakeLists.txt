@@ -2,8 +2,8 @@ find_package(ZLIB REQUIRED)
 
 add_library(quern STATIC
   destination.c memory.c options.c output.c profile.c stale.c table.c text.c writer.c
-  code_file.c contexts.c ending.c functions.c harvest.c parts.c rebase.c requests.c steering.c summary.c
-  timing.c tracer.c live/publisher.c)
+  code_file.c contexts.c ending.c functions.c harvest.c parts.c paths.c rebase.c requests.c
+  steering.c summary.c timing.c tracer.c live/publisher.c)
 set_target_properties(quern PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(quern PUBLIC include)
 target_compile_options(quern PRIVATE -fno-semantic-interposition)

@@ -15,10 +15,12 @@ static QuernNode *new_node(ContextTree *tree, QuernFunction *function) {
     QuernNode *node = (QuernNode *)(details + 1);
     node->function = function;
     node->details = details;
+    node->paths = tree->no_paths;
     return node;
 }
 
-void context_tree_start(ContextTree *tree) {
+void context_tree_start(ContextTree *tree, uint64_t *no_paths) {
+    tree->no_paths = no_paths;
     tree->node_limit = NODE_LIMIT;
     tree->root = tree->last_created = new_node(tree, &no_function);
     details_of(tree->root)->marked = true;
@@ -177,14 +179,9 @@ static QuernEdge *new_edge(ContextTree *tree, QuernNode *caller, PlaceKind kind,
 [[gnu::noinline]] static QuernNode *first_call(QuernTracer *tracer, QuernNode *caller,
                                                PlaceKind kind, uint32_t place,
                                                QuernFunction *callee, uint64_t calls) {
-    QuernEdge *edge = kind == PLACE_SITE ? &sites_of(caller)[place] : nullptr;
-    if (edge && edge->function_id == callee->id) {
-        edge->calls += calls;
-        return edge->node;
-    }
     tracer_enter(tracer);
     QuernNode *node;
-    edge = new_edge(&tracer->tree, caller, kind, place, callee->id);
+    QuernEdge *edge = new_edge(&tracer->tree, caller, kind, place, callee->id);
     if (edge) {
         node = choose_target(tracer, caller, edge, callee);
         if (details_of(node)->incoming == edge) {
@@ -204,6 +201,11 @@ static QuernEdge *new_edge(ContextTree *tree, QuernNode *caller, PlaceKind kind,
 
 static inline QuernNode *step(QuernTracer *tracer, QuernNode *caller, PlaceKind kind,
                               uint32_t place, QuernFunction *callee, uint64_t calls) {
+    QuernEdge *first = kind == PLACE_SITE ? &sites_of(caller)[place] : nullptr;
+    if (first && first->function_id == callee->id) {
+        first->calls += calls;
+        return first->node;
+    }
     HashedEdge *found = find_entry(&tracer->tree, caller, entry_key(callee->id, kind, place));
     if (!found) {
         return first_call(tracer, caller, kind, place, callee, calls);
@@ -228,6 +230,11 @@ QuernNode *context_target(const ContextTree *tree, QuernNode *caller, PlaceKind 
     }
     HashedEdge *found = find_entry(tree, caller, entry_key(callee->id, kind, place));
     return found ? found->edge.node : nullptr;
+}
+
+QuernNode *quern_find_callee(QuernTracer *tracer, QuernNode *caller, QuernCallPlace place,
+                             QuernFunction *callee) {
+    return context_target(&tracer->tree, caller, place_kind(place), place.number, callee);
 }
 
 uint64_t context_take_added(const ContextTree *tree, QuernNode *node, QuernEvent event,

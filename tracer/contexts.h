@@ -63,13 +63,14 @@ typedef struct {
     TracerArena arena;
     QuernNode *root;
     QuernNode *last_created;
-    size_t node_limit; // Bytes. Edges and added costs may use a quarter more.
+    uint64_t *no_paths; // What a new node has for its paths' counters.
+    size_t node_limit;  // Bytes. Edges and added costs may use a quarter more.
     bool overflowed;
     bool listing; // Inside the runtime's list_active().
     TracerBuffer steps;
 } ContextTree;
 
-void context_tree_start(ContextTree *tree);
+void context_tree_start(ContextTree *tree, uint64_t *no_paths);
 void context_tree_free(ContextTree *tree);
 
 static inline NodeDetails *details_of(QuernNode *node) {
@@ -78,6 +79,10 @@ static inline NodeDetails *details_of(QuernNode *node) {
 
 static inline QuernEdge *sites_of(QuernNode *node) {
     return (QuernEdge *)(node->counters + node->function->counter_count);
+}
+
+static inline PlaceKind place_kind(QuernCallPlace place) {
+    return place.is_site ? PLACE_SITE : PLACE_LINE;
 }
 
 static inline uint32_t entry_number(const NodeEntry *entry) {

@@ -25,11 +25,20 @@ typedef struct TracedName {
     bool summed;
 } TracedName;
 
+typedef struct {
+    const struct Path **items;
+    uint32_t count, capacity;
+    struct PathCounters *counters; // Of its nodes; each has room for `capacity` paths.
+    TracedFunction *next_unsettled;
+    bool is_unsettled;
+} FunctionPaths;
+
 struct TracedFunction {
     QuernFunction head;
     QuernFunctionInfo info;
     uint32_t *first_cost; // For each counter, and one past the last: an index into info.costs.
     TracedName name;
+    FunctionPaths paths;
     unsigned rules;       // OptionRuleKind bits.
     uint32_t activations; // Of a watched function.
     bool is_leaf;         // The callee of some static cost.

@@ -378,6 +378,7 @@ static void prepare_next_harvest(QuernTracer *tracer) {
 
 void harvest_counts(QuernTracer *tracer, bool last) {
     Harvest *harvest = &tracer->harvest;
+    paths_settle(tracer);
     if (last || harvest->in_handler || !tracer->runtime.list_active) {
         context_mark_all(&tracer->tree);
     } else {

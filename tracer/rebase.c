@@ -12,8 +12,7 @@ QuernNode *quern_reenter(QuernTracer *tracer, QuernNode *caller, QuernCallPlace 
     if (place.is_site && place.number >= caller->function->site_count) {
         place = (QuernCallPlace){};
     }
-    QuernNode *node = context_step(tracer, caller, place.is_site ? PLACE_SITE : PLACE_LINE,
-                                   place.number, callee, 0);
+    QuernNode *node = context_step(tracer, caller, place_kind(place), place.number, callee, 0);
     context_mark(node);
     return node;
 }
@@ -22,7 +21,7 @@ QuernNode *quern_reenter(QuernTracer *tracer, QuernNode *caller, QuernCallPlace 
 QuernNode *quern_rebase(QuernTracer *tracer, QuernNode *node, QuernNode *old_caller,
                         QuernNode *new_caller, QuernCallPlace place) {
     TracerBuffer *steps = &tracer->tree.steps;
-    PlaceKind kind = place.is_site ? PLACE_SITE : PLACE_LINE;
+    PlaceKind kind = place_kind(place);
     QuernNode *first = node;
     steps->size = 0;
     while (context_target(&tracer->tree, old_caller, kind, place.number, first->function) !=

@@ -60,7 +60,7 @@ static QuernTracer *new_tracer(const QuernOptions *options, const QuernRuntime *
     tracer->functions.options = tracer->options;
     tracer->functions.profile = tracer->profile;
     tracer_restart_countdown(tracer);
-    context_tree_start(&tracer->tree);
+    context_tree_start(&tracer->tree, tracer->paths.zeros);
     return tracer;
 }
 
@@ -74,6 +74,7 @@ static void free_tracer(QuernTracer *tracer) {
     tracer_buffer_free(&tracer->unpublished);
     timing_free(tracer);
     harvest_free(&tracer->harvest);
+    paths_free(&tracer->paths);
     context_tree_free(&tracer->tree);
     function_set_free(&tracer->functions);
     flat_profile_free(tracer->profile);

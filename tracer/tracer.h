@@ -6,6 +6,7 @@
 #include "tracer/harvest.h"
 #include "tracer/live/publisher.h"
 #include "tracer/output.h"
+#include "tracer/paths.h"
 #include "tracer/stacks.h"
 #include "tracer/timing.h"
 
@@ -49,6 +50,7 @@ struct QuernTracer {
     QuernSummary summary;
 
     ContextTree tree;
+    Paths paths;
 };
 
 // The one open tracer, or nullptr.

@@ -184,7 +184,7 @@ void call_float_function(Compiler *self, int target, const void *function, int l
     load_float(self, XMM1, right);
     forget(self, target, target + 1);
     prepare_pure_call(self);
-    emit_call_c(self->code, function);
+    finish_pure_call(self, function);
     Register result = take_register(self, true);
     emit_move(self->code, result, XMM0);
     define(self, target, TAG_FLOAT, result, no_witness());

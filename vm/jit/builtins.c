@@ -332,7 +332,7 @@ static Outcome inline_random(Compiler *self, Call *call) {
         emit_move(self->code, RDX, RCX);
     }
     emit_constant(self->code, RDI, (uintptr_t)self->vm->library->random);
-    emit_call_c(self->code, call->count ? (void *)random_between : (void *)random_float);
+    finish_pure_call(self, call->count ? (void *)random_between : (void *)random_float);
     Register result = take_register(self, !call->count);
     emit_move(self->code, result, call->count ? RAX : XMM0);
     define(self, call->results, call->count ? TAG_INTEGER : TAG_FLOAT, result, no_witness());
@@ -494,6 +494,6 @@ Outcome translate_builtin(Compiler *self, int function, int count) {
         return GIVE_UP;
     }
     TRY(inliners[call.builtin](self, &call));
-    count_call(self, function, true, false);
+    count_inlined_builtin(self, function);
     return deliver_results(self, call.results, call.result_count);
 }

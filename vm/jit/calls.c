@@ -253,6 +253,8 @@ static Outcome call_really(Compiler *self, Activation model, int count) {
     model.base = model.origin;
     model.tail_calls = 0;
     push_activation(self, model);
+    settle_tally(self);
+    mark_code(self, MARK_TRANSFER);
     flush_frames(self);
     load_entry(self, function);
     emit_immediate(code, ADD, in(BASE), offset);
@@ -325,10 +327,7 @@ static void invite_back(const Instruction *pc) {
 }
 
 static void begin_call(Compiler *self, int function, FrameKind kind, bool is_tail_call) {
-    if (self->is_traced && !is_tail_call) {
-        encode(self->code, STORE, CONTEXT, tag_place(function));
-    }
-    count_call(self, function, kind == FRAME_CALL, true);
+    count_call(self, function, kind, is_tail_call);
     if (kind == FRAME_CALL && !is_tail_call) {
         invite_back(running(self));
     }

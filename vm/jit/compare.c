@@ -176,7 +176,7 @@ Outcome translate_order(Compiler *self) {
         prepare_pure_call(self);
         load_payload(self, RDI, left);
         load_payload(self, RSI, right);
-        emit_call_c(self->code, strings_compare);
+        finish_pure_call(self, strings_compare);
         encode(self->code, TEST_32, RAX, in(RAX));
         return branch(self, is_strict ? IF_LESS : IF_LESS_EQUAL, seen);
     }

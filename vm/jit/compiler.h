@@ -8,6 +8,7 @@
 
 #include "vm/bytecode/analysis.h"
 #include "vm/jit/unit.h"
+#include "vm/trace/tally.h"
 
 // ---- What is known at a point in the code ----
 
@@ -49,8 +50,9 @@ typedef struct Activation {
     Prototype *prototype; // nullptr for the last two.
     const Instruction *caller_pc;
     struct Version **versions; // A list for each instruction.
-    uint8_t origin;            // Where its arguments start,
-    uint8_t base;              // and its registers.
+    uint8_t *passes; // For each instruction: the paths that have gone by without a version.
+    uint8_t origin;  // Where its arguments start,
+    uint8_t base;    // and its registers.
     FrameKind kind;
     uint8_t flags;
     uint8_t depth;
@@ -70,6 +72,7 @@ typedef struct {
     Activation *activation;
     const Instruction *pc;
     const struct Version *peeled; // The peeled loop that this path lies in.
+    const Tally *tally;           // Its open calls are the innermost activations.
     uint16_t open_top;            // The slot after an open list.
     Phase phase;
     uint8_t linked_depth; // The activations down to here have their headers in the stack.
@@ -214,8 +217,9 @@ void prepare_runtime_call(Compiler *self);
 void finish_runtime_call(Compiler *self, const void *function);
 // Runs the instruction's slow path.
 Outcome translate_slowly(Compiler *self);
-// Before the arguments are loaded for a function that neither collects nor raises.
+// For a function that neither collects nor raises: the arguments are loaded between these two.
 void prepare_pure_call(Compiler *self);
+void finish_pure_call(Compiler *self, const void *function);
 // In cold code: calls function(vm, RCX, RDX, RAX), keeping the registers that hold slots.
 void call_preserving(Compiler *self, const void *function);
 
@@ -350,20 +354,46 @@ FrameHeader activation_header(const Activation *activation, bool is_copy);
 // Jumps to code that already exists for this position and returns true, or starts a new version.
 bool join_version(Compiler *self);
 
-// ---- counting.c: what the tracer needs ----
+// ---- counting.c: what the tracer needs. The best code keeps a tally, and counts a path at once
+// ----
 
 void count_block(Compiler *self);
 // Counts a miss if the running instruction has used up its guards for shapes.
 void count_cache_miss(Compiler *self);
 void count_allocation(Compiler *self);
-// Leaves it to the interpreter to call a function that is watched, or not yet described.
-Outcome check_traced_callee(Compiler *self, int function);
-// Counts a call from the running instruction's site, or from its line. `enters` moves the context.
-void count_call(Compiler *self, int function, bool has_site, bool enters);
-// Tells C code where it has been called from.
+// Counts the running instruction's call, which does not leave the caller's context.
+void count_inlined_builtin(Compiler *self, int function);
+// The others. A call that is no tail call is to be followed by its activation.
+void count_call(Compiler *self, int function, FrameKind kind, bool is_tail_call);
+// Before the running activation is popped.
+void count_return(Compiler *self);
+// Emits the counting of the tally, after which the running function has its context. Uses the
+// flags, RAX, RCX and RDX.
+void settle_tally(Compiler *self);
+// The same, if it might not have room for one more instruction.
+void limit_tally(Compiler *self);
+// Tells C code where it has been called from. If a call is open, that must be withdrawn after it.
 void publish_context(Compiler *self);
+void withdraw_context(Compiler *self);
 void publish_activity(Compiler *self, Activity activity);
 uint32_t running_line(const Compiler *self);
+
+// ---- edges.c ----
+
+// nullptr if the function in the slot is not known.
+const struct TracedFunction *known_callee(Compiler *self, int function);
+// Leaves it to the interpreter to call a function that is watched, or not yet described.
+Outcome check_traced_callee(Compiler *self, int function);
+
+typedef struct {
+    const QuernFunction *caller; // Needed only for a site.
+    QuernCallPlace place;
+    QuernFunction *callee; // If nullptr, it is the function in `slot`.
+    int slot;
+    bool enters; // Moves the context.
+} CallEdge;
+
+void emit_edge(Compiler *self, CallEdge edge);
 
 // ---- The instructions ----
 

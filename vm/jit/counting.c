@@ -4,15 +4,37 @@
 
 #include "vm/trace/hooks.h"
 
+enum {
+    MIN_PATH_COUNTS = 3, // Fewer cost less one by one.
+    MAX_STEPS_OF_INSTRUCTION = QUERN_MAX_STEP_DEPTH + 8,
+};
+
 uint32_t running_line(const Compiler *self) {
     const Prototype *prototype = running_prototype(self);
     return prototype ? trace_line(prototype, running(self)) : 0;
+}
+
+static unsigned open_calls(const Compiler *self) {
+    return self->state.at.tally ? self->state.at.tally->open_calls : 0;
 }
 
 void publish_context(Compiler *self) {
     if (self->is_traced) {
         encode(self->code, STORE, CONTEXT, FIELD(VM, Vm, context));
         emit_immediate(self->code, STORE_32, FIELD(VM, Vm, line), (int32_t)running_line(self));
+    }
+    if (open_calls(self)) {
+        // No register is free here.
+        emit_push(self->code, RAX);
+        emit_constant(self->code, RAX, (uintptr_t)self->state.at.tally);
+        encode(self->code, STORE, RAX, FIELD(VM, Vm, tally));
+        emit_pop(self->code, RAX);
+    }
+}
+
+void withdraw_context(Compiler *self) {
+    if (open_calls(self)) {
+        emit_immediate(self->code, STORE, FIELD(VM, Vm, tally), 0);
     }
 }
 
@@ -27,11 +49,126 @@ static const Probe *running_probe(Compiler *self) {
     return &traced_prototype(self->vm, prototype)->probes[running(self) - prototype->code];
 }
 
-static void add_to_counter(Compiler *self, uint32_t counter, size_t amount) {
-    mark_code(self, MARK_COUNTING);
+// ---- The tally ----
+
+static bool keeps_tally(const Compiler *self) {
+    return !self->is_draft;
+}
+
+static void tally_step(Compiler *self, QuernStep step) {
+    Tally *tally = unit_allocate(self->unit, sizeof *tally);
+    *tally = tally_extended(self->state.at.tally, step);
+    self->state.at.tally = tally;
+}
+
+// nullptr for pcall, which has no counters and no sites.
+static QuernFunction *function_of(Compiler *self, const Activation *activation) {
+    return activation->prototype ? traced_prototype(self->vm, activation->prototype)->function
+                                 : nullptr;
+}
+
+// Where the activation's header keeps its caller's context.
+static Place context_place(const Activation *activation) {
+    return tag_place(activation->origin - HEADER_SLOTS);
+}
+
+static void emit_count(Compiler *self, QuernStep step) {
     emit_immediate(self->code, ADD,
-                   at(CONTEXT, offsetof(QuernNode, counters) + counter * sizeof(uint64_t)),
-                   (int32_t)amount);
+                   at(CONTEXT, offsetof(QuernNode, counters) + step.counter * sizeof(uint64_t)),
+                   (int32_t)step.amount);
+}
+
+static void start_path(Vm *vm, uint64_t path) {
+    quern_path_starts(vm->tracing->tracer, vm->context, (uint32_t)path);
+}
+
+// For a function that has used up its paths.
+static void take_steps(Vm *vm, const QuernStep *steps, size_t count) {
+    QuernNode *stack[QUERN_MAX_STEP_DEPTH + 1] = {vm->context};
+    quern_take_steps(vm->tracing->tracer, stack, steps, count, 1);
+}
+
+// The steps start and end in `function`, whose context the code has.
+static void emit_steps(Compiler *self, QuernFunction *function, const QuernStep *steps,
+                       size_t count) {
+    Assembler *code = self->code;
+    bool has_calls = false;
+    for (size_t i = 0; i < count; i++) {
+        has_calls |= steps[i].kind == QUERN_STEP_CALL;
+    }
+    if (!has_calls && count < MIN_PATH_COUNTS) {
+        for (size_t i = 0; i < count; i++) {
+            emit_count(self, steps[i]);
+        }
+        return;
+    }
+    int path = quern_path(self->vm->tracing->tracer, function, steps, count);
+    if (path >= 0) {
+        encode(code, LOAD, RAX, FIELD(CONTEXT, QuernNode, paths));
+        emit_immediate(code, SUB, at(RAX, path * (ptrdiff_t)sizeof(uint64_t)), 1);
+        Address is_first = emit_branch(code, IF_BELOW, 0), back = here(code);
+        patch_jump(code, is_first, enter_cold(self));
+        emit_constant(code, RCX, (uint64_t)path);
+        call_preserving(self, start_path);
+        leave_cold(self, back);
+        return;
+    }
+    QuernStep *kept =
+        memcpy(unit_allocate(self->unit, count * sizeof *steps), steps, count * sizeof *steps);
+    emit_constant(code, RCX, (uintptr_t)kept);
+    emit_constant(code, RDX, count);
+    call_preserving(self, take_steps);
+}
+
+// Counts what comes before the open call that led to the activation, then that call, and so on.
+// Returns the function that the steps up to `end` lead to.
+static QuernFunction *settle_up_to(Compiler *self, const Tally *end, const Activation *activation,
+                                   const QuernStep *steps) {
+    const Tally *call = tally_entry(end);
+    QuernFunction *function = call ? call->step.callee : function_of(self, activation);
+    if (call) {
+        bool is_tail_call = call->step.kind == QUERN_STEP_TAIL_CALL;
+        const QuernFunction *caller = settle_up_to(
+            self, call->previous, is_tail_call ? activation : activation->parent, steps);
+        if (!is_tail_call) {
+            encode(self->code, STORE, CONTEXT, context_place(activation));
+        }
+        emit_edge(self, (CallEdge){caller, call->step.place, function, .enters = true});
+    }
+    size_t first = call ? call->length : 0;
+    emit_steps(self, function, steps + first, (end ? end->length : 0) - first);
+    return function;
+}
+
+void settle_tally(Compiler *self) {
+    const Tally *tally = self->state.at.tally;
+    if (tally) {
+        QuernStep steps[MAX_TALLY_LENGTH];
+        tally_steps(tally, steps);
+        self->state.at.tally = nullptr;
+        mark_code(self, MARK_COUNTING);
+        settle_up_to(self, tally, self->state.at.activation, steps);
+        mark_code(self, MARK_PROGRAM);
+    }
+}
+
+void limit_tally(Compiler *self) {
+    const Tally *tally = self->state.at.tally;
+    if (tally && tally->length > MAX_TALLY_LENGTH - MAX_STEPS_OF_INSTRUCTION) {
+        settle_tally(self);
+    }
+}
+
+// ---- Counters ----
+
+static void add_to_counter(Compiler *self, uint32_t counter, size_t amount) {
+    QuernStep step = {QUERN_STEP_COUNT, .counter = counter, .amount = (uint32_t)amount};
+    if (keeps_tally(self)) {
+        tally_step(self, step);
+    } else {
+        mark_code(self, MARK_COUNTING);
+        emit_count(self, step);
+    }
     mark_code(self, MARK_PROGRAM);
 }
 
@@ -74,159 +211,60 @@ void count_allocation(Compiler *self) {
 
 // ---- Calls ----
 
-// nullptr if the function in the slot is not known.
-static const TracedFunction *known_callee(Compiler *self, int function) {
-    const Slot *slot = slot_at(self, function);
-    if (slot->tag == TAG_CLOSURE) {
-        return slot->kind ? traced_prototype(self->vm, self->jit->data->pool[slot->kind].pointer)
-                          : nullptr;
-    }
-    return slot->flags & IS_CONSTANT ? traced_function(self->vm->running, (Object *)slot->constant)
-                                     : nullptr;
+static CallEdge running_edge(Compiler *self, int function, FrameKind kind) {
+    const TracedFunction *callee = known_callee(self, function);
+    bool has_site = kind == FRAME_CALL;
+    return (CallEdge){function_of(self, self->state.at.activation),
+                      {has_site, has_site ? running_probe(self)->index : running_line(self)},
+                      callee ? callee->function : nullptr,
+                      .slot = function};
 }
 
-static void load_description(Compiler *self, Register holder, int function) {
-    load_payload(self, holder, function);
-    if (tag_of(self, function) == TAG_CLOSURE) {
-        encode(self->code, LOAD, holder, FIELD(holder, Closure, prototype));
-        encode(self->code, LOAD, holder, FIELD(holder, Prototype, traced));
-    } else {
-        encode(self->code, LOAD, holder, FIELD(holder, Native, traced));
-    }
-}
-
-Outcome check_traced_callee(Compiler *self, int function) {
+void count_inlined_builtin(Compiler *self, int function) {
     if (!self->is_traced) {
-        return GO_ON;
+        return;
     }
-    const TracedFunction *callee = known_callee(self, function);
-    if (callee && callee->function->watched) {
-        emit_exit(self, ALWAYS, EXIT_INTERPRET);
-        return ENDED;
-    }
-    if (!callee) {
-        load_description(self, RAX, function);
-        encode(self->code, TEST, RAX, in(RAX));
-        emit_exit(self, IF_EQUAL, EXIT_INTERPRET);
-        emit_constant(self->code, RCX, self->vm->tracing->serial);
-        encode(self->code, CMP, RCX, FIELD(RAX, TracedFunction, serial));
-        emit_exit(self, IF_NOT_EQUAL, EXIT_INTERPRET);
-        emit_immediate(self->code, CMP_32, FIELD(RAX, TracedFunction, inline_id), -1);
-        emit_exit(self, IF_EQUAL, EXIT_INTERPRET);
-    }
-    return GO_ON;
-}
-
-static QuernNode *call_from_site(Vm *vm, uint64_t site, const TracedFunction *callee) {
-    return quern_call(vm->tracing->tracer, vm->context, (uint32_t)site, callee->function);
-}
-
-// A place that has no site remembers its last edge.
-typedef struct {
-    QuernNode *caller;
-    QuernEdge *edge;
-    uint32_t line;
-} LineCache;
-
-static QuernNode *call_from_line(Vm *vm, LineCache *cache, const TracedFunction *callee) {
-    QuernTracer *tracer = vm->tracing->tracer;
-    cache->edge = quern_line_edge(tracer, vm->context, cache->line, callee->function);
-    cache->caller = cache->edge ? vm->context : nullptr;
-    if (!cache->edge) {
-        return quern_call_from_line(tracer, vm->context, cache->line, callee->function, 1);
-    }
-    cache->edge->calls++;
-    return cache->edge->node;
-}
-
-static void count_in_c(Compiler *self, int function, const void *counter, uint64_t place,
-                       bool enters) {
-    const TracedFunction *callee = known_callee(self, function);
-    if (callee) {
-        emit_constant(self->code, RDX, (uintptr_t)callee);
+    CallEdge edge = running_edge(self, function, FRAME_CALL);
+    if (keeps_tally(self)) {
+        tally_step(self, (QuernStep){QUERN_STEP_CALL, .place = edge.place, .callee = edge.callee});
+        tally_step(self, (QuernStep){.kind = QUERN_STEP_RETURN});
     } else {
-        load_description(self, RDX, function);
-    }
-    emit_constant(self->code, RCX, place);
-    call_preserving(self, counter);
-    if (enters) {
-        emit_move(self->code, CONTEXT, RAX);
-    }
-}
-
-static void follow_edge(Compiler *self, Register base, size_t offset, bool enters) {
-    emit_immediate(self->code, ADD, at(base, (ptrdiff_t)(offset + offsetof(QuernEdge, calls))), 1);
-    if (enters) {
-        encode(self->code, LOAD, CONTEXT,
-               at(base, (ptrdiff_t)(offset + offsetof(QuernEdge, node))));
-    }
-}
-
-// Leaves the id of the function in the slot in EDX.
-static void compare_callee(Compiler *self, int function, Place id) {
-    load_description(self, RDX, function);
-    encode(self->code, LOAD_32, RDX, FIELD(RDX, TracedFunction, inline_id));
-    encode(self->code, CMP_32, RDX, id);
-}
-
-static void count_at_site(Compiler *self, int function, bool enters) {
-    Assembler *code = self->code;
-    const TracedFunction *callee = known_callee(self, function);
-    uint32_t site = running_probe(self)->index;
-    size_t edge = quern_site_offset(running_prototype(self)->traced->function, site);
-    Place id = at(CONTEXT, (ptrdiff_t)(edge + offsetof(QuernEdge, function_id)));
-    if (callee) {
-        emit_immediate(code, CMP_32, id, (int32_t)callee->inline_id);
-    } else {
-        compare_callee(self, function, id);
-    }
-    Address other_callee = emit_branch(code, IF_NOT_EQUAL, 0);
-    follow_edge(self, CONTEXT, edge, enters);
-    Address back = here(code);
-
-    patch_jump(code, other_callee, enter_cold(self));
-    if (callee) {
-        emit_constant(code, RDX, callee->inline_id);
-    }
-    encode(code, LEA, RAX, at(CONTEXT, (ptrdiff_t)edge));
-    emit_call(code, self->jit->stubs.find_edge);
-    Address not_found = emit_skip(code, IF_NOT_EQUAL);
-    follow_edge(self, RAX, 0, enters);
-    emit_branch(code, ALWAYS, back);
-    land(code, not_found);
-    count_in_c(self, function, call_from_site, site, enters);
-    leave_cold(self, back);
-}
-
-static void count_at_line(Compiler *self, int function, bool enters) {
-    Assembler *code = self->code;
-    LineCache *cache = unit_allocate(self->unit, sizeof *cache);
-    cache->line = running_line(self);
-    emit_constant(code, RAX, (uintptr_t)cache);
-    encode(code, CMP, CONTEXT, FIELD(RAX, LineCache, caller));
-    Address other_caller = emit_branch(code, IF_NOT_EQUAL, 0), other_callee = 0;
-    encode(code, LOAD, RAX, FIELD(RAX, LineCache, edge));
-    if (!known_callee(self, function)) {
-        compare_callee(self, function, FIELD(RAX, QuernEdge, function_id));
-        other_callee = emit_branch(code, IF_NOT_EQUAL, 0);
-    }
-    follow_edge(self, RAX, 0, enters);
-    Address back = here(code), miss = enter_cold(self);
-    patch_jump(code, other_caller, miss);
-    if (other_callee) {
-        patch_jump(code, other_callee, miss);
-    }
-    count_in_c(self, function, call_from_line, (uintptr_t)cache, enters);
-    leave_cold(self, back);
-}
-
-void count_call(Compiler *self, int function, bool has_site, bool enters) {
-    if (self->is_traced) {
         mark_code(self, MARK_COUNTING);
-        // A function that calls itself stays in its context.
-        const Prototype *caller = running_prototype(self);
-        bool moves = enters && (!caller || known_callee(self, function) != caller->traced);
-        (has_site ? count_at_site : count_at_line)(self, function, moves);
-        mark_code(self, enters ? MARK_TRANSFER : MARK_PROGRAM);
+        emit_edge(self, edge);
+    }
+    mark_code(self, MARK_PROGRAM);
+}
+
+void count_call(Compiler *self, int function, FrameKind kind, bool is_tail_call) {
+    if (!self->is_traced) {
+        return;
+    }
+    CallEdge edge = running_edge(self, function, kind);
+    if (edge.callee && (is_tail_call ? open_calls(self) : keeps_tally(self))) {
+        tally_step(self, (QuernStep){is_tail_call ? QUERN_STEP_TAIL_CALL : QUERN_STEP_CALL,
+                                     .place = edge.place, .callee = edge.callee});
+    } else {
+        settle_tally(self);
+        mark_code(self, MARK_COUNTING);
+        if (!is_tail_call) {
+            encode(self->code, STORE, CONTEXT, tag_place(function));
+        }
+        edge.enters = true;
+        emit_edge(self, edge);
+    }
+    mark_code(self, MARK_TRANSFER);
+}
+
+void count_return(Compiler *self) {
+    const Activation *activation = self->state.at.activation;
+    if (open_calls(self)) {
+        tally_step(self, (QuernStep){.kind = QUERN_STEP_RETURN});
+        return;
+    }
+    settle_tally(self);
+    bool has_same_context = activation->prototype && !activation->tail_calls &&
+                            activation->prototype == activation->parent->prototype;
+    if (self->is_traced && !has_same_context) {
+        encode(self->code, LOAD, CONTEXT, context_place(activation));
     }
 }

@@ -316,6 +316,21 @@ static void write_header(Value *base, const Activation *activation, bool is_copy
     *header = model;
 }
 
+// Counts the state's tally so many times, and gives each frame its context.
+static void take_tally(Vm *vm, const State *state, Value *base, int64_t times) {
+    if (!state->at.tally || !vm->tracing) {
+        return;
+    }
+    QuernStep steps[MAX_TALLY_LENGTH];
+    QuernNode *stack[QUERN_MAX_STEP_DEPTH + 1] = {(QuernNode *)vm->jit->data->saved.of[CONTEXT]};
+    size_t count = tally_steps(state->at.tally, steps);
+    size_t depth = quern_take_steps(vm->tracing->tracer, stack, steps, count, (uint64_t)times);
+    vm->context = stack[depth];
+    for (const Activation *open = state->at.activation; depth--; open = open->parent) {
+        frame_header(slot_address(base, open->origin))->caller_context = stack[depth];
+    }
+}
+
 // Makes the thread what the interpreter would have left at this point.
 static void write_frames(Vm *vm, const State *state, Value *base) {
     Thread *thread = vm->running;
@@ -337,6 +352,7 @@ static void write_frames(Vm *vm, const State *state, Value *base) {
         }
     }
     take_over_counting(vm);
+    take_tally(vm, state, base, 1);
     const Prototype *prototype = state->at.activation->prototype;
     thread->base = slot_address(base, state->at.activation->base);
     thread->pc = state->at.pc;
@@ -394,6 +410,7 @@ static const void *collect(Vm *vm, Unit *unit, const Exit *exit) {
     }
     Value *base = thread->base - state->at.activation->base + ROOT_BASE;
     saved->of[BASE] = (uintptr_t)base;
+    take_tally(vm, state, base, -1); // The code goes on to count it.
     for (int index = 0; index < (int)state->end; index++) {
         const Slot *slot = &state->slots[index];
         if (is_movable(slot->tag) && slot->holder != NO_REGISTER) {
@@ -416,6 +433,10 @@ static const void *extend(Vm *vm, Unit *unit, const Exit *exit) {
     Compiler *self = vm->jit->compiler;
     self->attempts = exit->attempts;
     self->tried = exit->tried;
+    if (vm->tracing) {
+        take_over_counting(vm);
+        vm->context = tally_context(vm, self->state.at.tally, vm->context);
+    }
     // Observers cannot take a second line for the same bytes.
     bool overwrites_jump =
         exit->kind == EXIT_DEFER && exit->jump == unit->hot.next && !vm->jit->memory.is_observed;

@@ -13,6 +13,11 @@ void prepare_pure_call(Compiler *self) {
     publish_context(self);
 }
 
+void finish_pure_call(Compiler *self, const void *function) {
+    emit_call_c(self->code, function);
+    withdraw_context(self);
+}
+
 void call_preserving(Compiler *self, const void *function) {
     bool keeps_floats = false;
     for (int slot = 0; slot < (int)self->state.end; slot++) {
@@ -23,11 +28,13 @@ void call_preserving(Compiler *self, const void *function) {
     emit_constant(self->code, RAX, (uintptr_t)function);
     emit_call(self->code, self->jit->stubs.call_preserving[keeps_floats]);
     emit_pop(self->code, RCX);
+    withdraw_context(self);
 }
 
 void prepare_runtime_call(Compiler *self) {
     Assembler *code = self->code;
     const Position *position = &self->state.at;
+    settle_tally(self);
     flush_frames(self);
     release_registers(self, UINT32_MAX);
     publish_context(self);

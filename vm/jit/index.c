@@ -101,9 +101,9 @@ static Outcome index_in_c(Compiler *self, int object, int key) {
     load_payload(self, RDX, is_field ? object : key);
     load_tag(self, RCX, is_field ? object : key);
     emit_move(self->code, RDI, VM);
-    emit_call_c(self->code, bypasses_caches(self) ? (void *)look_up_uncached
-                            : is_field            ? (void *)look_up_field
-                                                  : (void *)look_up_key);
+    finish_pure_call(self, bypasses_caches(self) ? (void *)look_up_uncached
+                           : is_field            ? (void *)look_up_field
+                                                 : (void *)look_up_key);
     emit_immediate(self->code, CMP_32, in(RDX), TAG_UNKNOWN);
     rule_out_if(self, IF_EQUAL, TRIED_HELPER);
     return finish_loaded(self, no_witness());

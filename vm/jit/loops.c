@@ -320,7 +320,7 @@ static Outcome step_in_c(Compiler *self, int loop) {
     load_payload(self, RDX, loop + LOOP_POSITION);
     encode(self->code, LEA, RCX, payload_place(loop + LOOP_VARIABLES));
     emit_move(self->code, RDI, VM);
-    emit_call_c(self->code, next_or_nil);
+    finish_pure_call(self, next_or_nil);
     forget(self, loop + LOOP_POSITION, MAX_SLOTS);
     Register position = take_register(self, false);
     emit_move(self->code, position, RAX);

@@ -203,7 +203,8 @@ bool jit_locate(const Vm *vm, const void *signal_context, QuernLocation *locatio
     const Mark *nearest = mark_at(unit, (Address)address);
     bool has_line = nearest && nearest->kind != MARK_TRANSFER;
     location->address = address;
-    location->node = (QuernNode *)registers[REG_R14];
+    location->node =
+        tally_find_context(vm, nearest ? nearest->tally : nullptr, (QuernNode *)registers[REG_R14]);
     location->is_counting = has_line && nearest->kind == MARK_COUNTING;
     location->line = has_line ? nearest->line : 0;
     if (has_line && nearest->kind == MARK_ALLOCATION) {

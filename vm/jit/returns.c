@@ -30,6 +30,7 @@ void copy_to_origin(Compiler *self, Register origin, int index, int first, int c
 
 static Outcome return_from_root(Compiler *self, int first, int count) {
     Assembler *code = self->code;
+    settle_tally(self);
     Register origin = load_root_origin(self);
     unsigned tag = count ? tag_of(self, first) : TAG_NIL;
     if (tag > TAG_TRUE) {
@@ -114,11 +115,7 @@ static Outcome finish_metamethod(Compiler *self, int result) {
 static Outcome leave_activation(Compiler *self, int first, int count) {
     const Activation *activation = self->state.at.activation;
     int header = activation->origin - HEADER_SLOTS;
-    bool has_same_context = activation->prototype && !activation->tail_calls &&
-                            activation->prototype == activation->parent->prototype;
-    if (self->is_traced && !has_same_context) {
-        encode(self->code, LOAD, CONTEXT, tag_place(header));
-    }
+    count_return(self);
     pop_activation(self);
     mark_code(self, MARK_PROGRAM);
     switch (activation->kind) {

@@ -20,7 +20,8 @@ const Snapshot *snapshot_take(Compiler *self) {
     const Snapshot *last = self->last_snapshot;
     if (last && last->size == size && last->at.pc == state->at.pc &&
         last->at.phase == state->at.phase && last->at.activation == state->at.activation &&
-        last->at.peeled == state->at.peeled && last->at.open_top == state->at.open_top &&
+        last->at.peeled == state->at.peeled && last->at.tally == state->at.tally &&
+        last->at.open_top == state->at.open_top &&
         last->at.linked_depth == state->at.linked_depth && memcmp(last->bytes, bytes, size) == 0) {
         return last;
     }

@@ -6,6 +6,7 @@
 enum {
     MAX_PIECE_INSTRUCTIONS = 1000,
     MAX_RESULT_TAGS = 3,
+    MAX_PASSES = 4,
     // A unit may translate this many instructions, and so many more for each of its function's.
     BASIC_BUDGET = 3000,
     BUDGET_FACTOR = 12,
@@ -23,7 +24,7 @@ void mark_code(Compiler *self, MarkKind kind) {
     if (self->is_traced || self->jit->reports) {
         LIST_PUSH(self->unit->marks,
                   (Mark){self->unit->hot.next, self->unit->cold.next, running_line(self), kind,
-                         self->state.at.activation, running(self)});
+                         self->state.at.activation, running(self), self->state.at.tally});
     }
 }
 
@@ -172,6 +173,21 @@ static Translator *const translators[OPCODE_COUNT] = {
     [OP_CLOSE] = translate_close,
 };
 
+// Meeting would cut the tally short, so the first few paths that have calls in theirs go on alone.
+static bool passes_by(Compiler *self) {
+    Activation *activation = self->state.at.activation;
+    if (!self->state.at.tally || !self->state.at.tally->has_calls || is_oversized(self)) {
+        return false;
+    }
+    if (!activation->passes) {
+        activation->passes = unit_allocate(self->unit, activation->prototype->code_size);
+    }
+    uint8_t *passes = &activation->passes[running(self) - activation->prototype->code];
+    bool is_allowed = *passes < MAX_PASSES;
+    *passes += is_allowed;
+    return is_allowed;
+}
+
 // Paths that have forked meet again after a call too.
 static Outcome arrive(Compiler *self) {
     const Prototype *prototype = running_prototype(self);
@@ -187,9 +203,12 @@ static Outcome arrive(Compiler *self) {
         emit_immediate(self->code, SUB, constant_place(self->unit->warmth), 1);
         emit_exit(self, IF_NEGATIVE, EXIT_PROMOTE);
     }
-    if ((marks & IS_MERGE || (follows_call && self->state.at.open_top == NO_OPEN_LIST)) &&
-        join_version(self)) {
-        return ENDED;
+    bool may_meet = follows_call && self->state.at.open_top == NO_OPEN_LIST && !passes_by(self);
+    if (marks & IS_MERGE || may_meet) {
+        settle_tally(self);
+        if (join_version(self)) {
+            return ENDED;
+        }
     }
     self->jumped_back = false;
     if (marks & STARTS_BLOCK) {
@@ -209,6 +228,7 @@ static Outcome execute(Compiler *self) {
     if (self->attempts > 0 && is_oversized(self)) {
         self->attempts = MAX_ATTEMPTS;
     }
+    limit_tally(self);
     count_cache_miss(self);
     forget(self, scratch_slot(self), MAX_SLOTS);
     Outcome outcome = translator ? translator(self) : GIVE_UP;

@@ -29,6 +29,7 @@ typedef struct {
     MarkKind kind;
     const struct Activation *activation;
     const Instruction *pc;
+    const struct Tally *tally;
 } Mark;
 
 typedef struct Unit {

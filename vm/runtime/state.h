@@ -103,8 +103,11 @@ struct Vm {
     Value *stack_limit; // The running thread's.
     Thread *running;
     QuernNode *volatile context; // nullptr unless traced.
-    uint64_t blocks_left;        // Until the next --dump-every-bb part.
-    volatile uint32_t line;      // For the tracer: the running line, or 0 in a C function.
+    // During a call from compiled code that neither collects nor raises: what lies between
+    // `context` and the running function.
+    const struct Tally *volatile tally;
+    uint64_t blocks_left;   // Until the next --dump-every-bb part.
+    volatile uint32_t line; // For the tracer: the running line, or 0 in a C function.
     volatile Activity activity;
     // The interpreter looks up from a call or a loop once its heat reaches this: 0 on an interrupt.
     volatile uint64_t heat_limit;

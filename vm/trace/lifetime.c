@@ -2,6 +2,7 @@
 #include "vm/jit/jit.h"
 #include "vm/runtime/level.h"
 #include "vm/trace/hooks.h"
+#include "vm/trace/tally.h"
 
 #include <stdio.h>
 
@@ -12,6 +13,7 @@ static void locate(void *data, const void *signal_context, QuernLocation *locati
     if (!tracing || jit_locate(vm, signal_context, location)) {
         return;
     }
+    location->node = tally_find_context(vm, vm->tally, vm->context);
     location->is_counting = vm->activity == ACTIVITY_COUNTING;
     if (vm->activity == ACTIVITY_ALLOC) {
         location->callee = tracing->alloc;

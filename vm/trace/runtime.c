@@ -1,5 +1,6 @@
 // The runtime's own work, as frames beneath the line that caused it.
 #include "vm/trace/hooks.h"
+#include "vm/trace/tally.h"
 
 // gc_alloc and gc_realloc count events and bytes.
 enum { COUNTER_EVENTS, COUNTER_BYTES };
@@ -36,8 +37,13 @@ void trace_describe_runtime(Tracing *tracing) {
     }
 }
 
+static inline QuernNode *running_context(const Vm *vm) {
+    return vm->tally ? tally_context(vm, vm->tally, vm->context) : vm->context;
+}
+
 static inline QuernNode *beneath_line(Vm *vm, QuernFunction *function, uint64_t calls) {
-    return quern_call_from_line(vm->tracing->tracer, vm->context, vm->line, function, calls);
+    return quern_call_from_line(vm->tracing->tracer, running_context(vm), vm->line, function,
+                                calls);
 }
 
 static inline void count(Vm *vm, QuernFunction *function, uint64_t events, size_t bytes) {
@@ -136,6 +142,6 @@ void trace_compilation_ends(Vm *vm) {
 void trace_event(Vm *vm, VmEvent event, int64_t amount) {
     Activity activity = vm->activity;
     vm->activity = ACTIVITY_COUNTING;
-    quern_add(vm->tracing->tracer, vm->context, vm->line, (QuernEvent)event, amount);
+    quern_add(vm->tracing->tracer, running_context(vm), vm->line, (QuernEvent)event, amount);
     vm->activity = activity;
 }

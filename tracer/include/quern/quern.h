@@ -108,6 +108,7 @@ typedef struct QuernEdge {
 struct QuernNode {
     QuernFunction *function;
     struct QuernNodeDetails *details;
+    uint64_t *paths; // See quern_path().
     uint64_t counters[];
 };
 
@@ -245,6 +246,38 @@ void quern_add(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent e
 // into the next part. If an error then skips it, the parts still add up line by line.
 void quern_withhold(QuernTracer *tracer, QuernNode *node, uint32_t line, QuernEvent event,
                     int64_t amount);
+
+// ---- Paths: for a compiler, many counts and inlined calls at the price of one ----
+
+typedef enum {
+    QUERN_STEP_COUNT,
+    QUERN_STEP_CALL,
+    QUERN_STEP_TAIL_CALL, // Only between a call and its return.
+    QUERN_STEP_RETURN,
+} QuernStepKind;
+
+// What its kind does not use is zero.
+typedef struct {
+    QuernStepKind kind;
+    uint32_t counter;
+    uint32_t amount;
+    QuernCallPlace place;
+    QuernFunction *callee; // It is not watched.
+} QuernStep;
+
+enum { QUERN_MAX_STEP_DEPTH = 15 };
+
+// Numbers a run of steps that starts and ends in the function; -1 if that has 1,024 others. To
+// count one run, code decrements node->paths[number], and calls quern_path_starts() if that was 0.
+int quern_path(QuernTracer *tracer, QuernFunction *function, const QuernStep *steps, size_t count);
+void quern_path_starts(QuernTracer *tracer, QuernNode *node, uint32_t path);
+// For code that leaves a path halfway: counts steps from the context stack[0], and returns how many
+// calls stay open, with their contexts from stack[1] on. `times` may be -1, to take them back.
+size_t quern_take_steps(QuernTracer *tracer, QuernNode **stack, const QuernStep *steps,
+                        size_t count, uint64_t times);
+// For `locate`: the context that such a call has led to before, or NULL.
+QuernNode *quern_find_callee(QuernTracer *tracer, QuernNode *caller, QuernCallPlace place,
+                             QuernFunction *callee);
 
 // ---- Generated code ----
 
