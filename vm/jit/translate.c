@@ -6,14 +6,19 @@
 enum {
     MAX_PIECE_INSTRUCTIONS = 1000,
     MAX_RESULT_TAGS = 3,
-    MAX_PASSES = 4,
+    MAX_PASSES = 8,
     // A unit may translate this many instructions, and so many more for each of its function's.
     BASIC_BUDGET = 3000,
     BUDGET_FACTOR = 12,
+    PASSING_SHARE = 4, // Only the first quarter of that may go to passes_by().
 };
 
+static size_t budget_of(const Unit *unit) {
+    return BASIC_BUDGET + BUDGET_FACTOR * unit->prototype->code_size;
+}
+
 bool is_oversized(const Compiler *self) {
-    return self->unit->translated > BASIC_BUDGET + BUDGET_FACTOR * self->unit->prototype->code_size;
+    return self->unit->translated > budget_of(self->unit);
 }
 
 bool specializes_result(const Compiler *self) {
@@ -174,9 +179,11 @@ static Translator *const translators[OPCODE_COUNT] = {
 };
 
 // Meeting would cut the tally short, so the first few paths that have calls in theirs go on alone.
-static bool passes_by(Compiler *self) {
+static bool passes_by(Compiler *self, unsigned marks) {
     Activation *activation = self->state.at.activation;
-    if (!self->state.at.tally || !self->state.at.tally->has_calls || is_oversized(self)) {
+    const Tally *tally = self->state.at.tally;
+    if (!tally || !(marks & IS_MERGE ? tally->open_calls : tally->has_calls) ||
+        marks & IS_LOOP_HEADER || self->unit->translated > budget_of(self->unit) / PASSING_SHARE) {
         return false;
     }
     if (!activation->passes) {
@@ -203,8 +210,8 @@ static Outcome arrive(Compiler *self) {
         emit_immediate(self->code, SUB, constant_place(self->unit->warmth), 1);
         emit_exit(self, IF_NEGATIVE, EXIT_PROMOTE);
     }
-    bool may_meet = follows_call && self->state.at.open_top == NO_OPEN_LIST && !passes_by(self);
-    if (marks & IS_MERGE || may_meet) {
+    bool may_meet = marks & IS_MERGE || (follows_call && self->state.at.open_top == NO_OPEN_LIST);
+    if (may_meet && !passes_by(self, marks)) {
         settle_tally(self);
         if (join_version(self)) {
             return ENDED;

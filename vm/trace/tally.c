@@ -30,11 +30,18 @@ size_t tally_steps(const Tally *tally, QuernStep steps[MAX_TALLY_LENGTH]) {
 
 typedef QuernNode *Descent(QuernTracer *, QuernNode *, QuernCallPlace, QuernFunction *);
 
-static QuernNode *descend(const Vm *vm, const Tally *call, QuernNode *base, Descent *descent) {
+static inline QuernNode *descend(const Vm *vm, const Tally *call, QuernNode *base,
+                                 Descent *descent) {
     if (!call) {
         return base;
     }
-    QuernNode *caller = descend(vm, call->entry, base, descent);
+    QuernNode *caller = call->entry ? descend(vm, call->entry, base, descent) : base;
+    if (caller && call->step.place.is_site) {
+        const QuernEdge *edge = quern_site(caller, call->step.place.number);
+        if (LIKELY(edge->function_id == call->step.callee->id)) {
+            return edge->node;
+        }
+    }
     return caller ? descent(vm->tracing->tracer, caller, call->step.place, call->step.callee)
                   : nullptr;
 }

@@ -194,13 +194,18 @@ static inline size_t quern_site_offset(const QuernFunction *function, uint32_t s
            site * sizeof(QuernEdge);
 }
 
+// The edge of the site's first callee.
+static inline QuernEdge *quern_site(QuernNode *node, uint32_t site) {
+    return (QuernEdge *)((char *)node + quern_site_offset(node->function, site));
+}
+
 QuernNode *quern_call_slow(QuernTracer *tracer, QuernNode *caller, uint32_t site,
                            QuernFunction *callee);
 
 // Counts a call from a site and returns the callee's context. Compiled code does the same inline.
 static inline QuernNode *quern_call(QuernTracer *tracer, QuernNode *caller, uint32_t site,
                                     QuernFunction *callee) {
-    QuernEdge *edge = (QuernEdge *)((char *)caller + quern_site_offset(caller->function, site));
+    QuernEdge *edge = quern_site(caller, site);
     if (edge->function_id != callee->id) {
         return quern_call_slow(tracer, caller, site, callee);
     }
