@@ -153,6 +153,31 @@ test_tiers("allocation and growth", function(tier)
     equal(sum:self("MinorNs"), sum:inclusive("Ns", "gc_mark_minor"))
 end)
 
+harness.test("an inlined function gets its own time", function()
+    local sum = trace("", [[
+        local function slow(x) return ((x + 1) / 3 + 2) / 5 / 7 / 9 / 11 / 13 end
+        local function outer(x) return slow(x) + 1 end
+        local x = 0.5
+        while os.clock() < 0.2 do
+            for _ = 1, 100000 do x = outer(x) end
+        end]])
+    assert(sum:edge("Ns", "outer", "slow", 2) > sum:self("Ns") / 2)
+end)
+
+harness.test("counts are exact when memory runs out inside an inlined call", function()
+    local source = [[
+        local function link(rest) return { rest } end
+        local function extend(list) return link(link(list)), 1 end
+        local function fill()
+            local list
+            while true do list = extend(list) end
+        end
+        for _ = 1, 3 do assert(not pcall(fill)) end]]
+    local compiled = trace("--max-heap=16M", source)
+    compiled:assert_same(trace("--max-heap=16M --no-jit", source), { "Ops", "Blocks", "calls" })
+    compiled:assert_inclusive_within_total()
+end)
+
 test_tiers("functions of one name", function(tier)
     local sum = trace(tier, [[
         do local function twin() end twin() end

@@ -39,12 +39,54 @@ static void every_callee_of_a_site_is_on_its_chain(void **) {
         call_and_return(toy_function(name));
     }
     int count = 0;
-    QuernEdge *edge = (QuernEdge *)((char *)toy_top() + quern_site_offset(toy_top()->function, 0));
+    QuernEdge *edge = quern_site(toy_top(), 0);
     for (; edge; edge = edge->next, count++) {
         assert_int_equal(edge->function_id, edge->node->function->id);
         assert_int_equal(edge->calls, 3);
     }
     assert_int_equal(count, 30);
+}
+
+static void run_path(int path, int times) {
+    for (int run = 0; run < times; run++) {
+        if (toy_top()->paths[path]-- == 0) {
+            quern_path_starts(toy.tracer, toy_top(), (uint32_t)path);
+        }
+    }
+}
+
+static void paths_count_their_steps_in_each_part(void **) {
+    toy_open("", UNSAMPLED);
+    QuernFunction *loop = toy_function("loop"), *last = toy_function("last");
+    QuernStep steps[] = {{QUERN_STEP_CALL, .place = {true, 1}, .callee = toy_function("inner")},
+                         {QUERN_STEP_COUNT, .counter = 1, .amount = 1},
+                         {QUERN_STEP_TAIL_CALL, .place = {false, 12}, .callee = last},
+                         {QUERN_STEP_COUNT, .counter = 0, .amount = 3},
+                         {.kind = QUERN_STEP_RETURN},
+                         {QUERN_STEP_COUNT, .counter = 0, .amount = 1}};
+    toy_call(loop);
+    int path = quern_path(toy.tracer, loop, steps, 6);
+    assert_int_equal(quern_path(toy.tracer, loop, steps, 6), path);
+    run_path(path, 10);
+    quern_dump();
+    assert_int_equal(edge_calls(load("out.1"), "inner", "last"), 10);
+    assert_int_equal(edge_cost(load("out.1"), "loop", "inner", QUERN_OPS), 50);
+
+    // Counts wait in the context while its function gains all the paths that it may have.
+    run_path(path, 5);
+    for (uint32_t amount = 1; amount <= 1024; amount++) {
+        steps[5].amount = amount + 1;
+        int other = quern_path(toy.tracer, loop, steps + 5, 1);
+        assert_int_equal(other, amount < 1024 ? (int)amount : -1);
+        run_path(path, 1);
+    }
+    QuernNode *stack[QUERN_MAX_STEP_DEPTH + 1] = {toy_top()};
+    assert_int_equal(quern_take_steps(toy.tracer, stack, steps, 3, 1), 1);
+    assert_ptr_equal(stack[1]->function, last);
+    toy_close();
+    assert_int_equal(edge_calls(load("out"), "inner", "last"), 1030);
+    assert_int_equal(self_cost(load("out"), "last", 11, QUERN_OPS), 3 * 1029);
+    assert_int_equal(self_cost(load("out"), "loop", 11, QUERN_OPS), 1029);
 }
 
 static void names_are_never_shared(void **) {
@@ -308,6 +350,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(recursion_keeps_its_calls_and_stays_within_the_total),
         SCRATCH_TEST(every_callee_of_a_site_is_on_its_chain),
+        SCRATCH_TEST(paths_count_their_steps_in_each_part),
         SCRATCH_TEST(names_are_never_shared),
         SCRATCH_TEST(text_stays_on_its_line),
         SCRATCH_TEST(an_open_call_has_no_count_in_later_parts),
