@@ -34,6 +34,8 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE QUERN_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wvla -Wwrite-strings -Wformat-security
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+# Valgrind 3.19 cannot read the DWARF 5 that Clang writes.
+add_compile_options($<$<COMPILE_LANG_AND_ID:C,Clang>:-fdebug-default-version=4>)
 if(QUERN_STRICT)
   add_compile_options(-Werror)
 endif()

@@ -12,4 +12,7 @@ set_tests_properties(run-options PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leak
 add_library(busy MODULE busy.c)
 set_target_properties(busy PROPERTIES PREFIX "")
 target_compile_options(busy PRIVATE -g)
+# Clang writes no such index, and lines must be found without it.
+add_custom_command(TARGET busy POST_BUILD
+                   COMMAND ${CMAKE_OBJCOPY} --remove-section=.debug_aranges $<TARGET_FILE:busy>)
 target_include_directories(busy SYSTEM PRIVATE ${LUA_HEADERS_INCLUDE_DIRS})

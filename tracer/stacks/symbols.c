@@ -13,6 +13,7 @@
 typedef struct KnownSymbol {
     uintptr_t start, size;
     QuernFunction *function;
+    Dwarf_Die *unit; // nullptr if it has no lines.
     struct KnownSymbol *next;
 } KnownSymbol;
 
@@ -22,6 +23,7 @@ struct CodeObject {
     Dwfl_Module *module; // nullptr if the file cannot be read.
     char *path;
     bool has_lines;
+    Dwarf_Addr bias; // Of the addresses in its debug information.
     KnownSymbol *symbols;
     CodeObject *next;
 };
@@ -72,8 +74,17 @@ static void whole_path(char path[PATH_MAX], const char *folder, const char *file
              file ? file : "");
 }
 
+// libdw's own search needs .debug_aranges, which Clang does not write.
+static Dwarf_Die *unit_at(CodeObject *object, uintptr_t address) {
+    Dwarf_Die *unit = nullptr;
+    do {
+        unit = dwfl_module_nextcu(object->module, unit, &object->bias);
+    } while (unit && dwarf_haspc(unit, address - object->bias) != 1);
+    return unit;
+}
+
 static QuernFunction *describe(QuernTracer *tracer, const CodeObject *object, const char *symbol,
-                               uintptr_t address) {
+                               Dwarf_Die *unit) {
     const char *path = object->path ? object->path : object->loaded_as;
     char name[512], file[PATH_MAX] = "";
     if (symbol && strcmp(symbol, "main") == 0) {
@@ -85,10 +96,7 @@ static QuernFunction *describe(QuernTracer *tracer, const CodeObject *object, co
     } else {
         snprintf(name, sizeof name, "[%s]", basename(path));
     }
-    Dwarf_Addr bias;
     Dwarf_Attribute folder;
-    Dwarf_Die *unit =
-        symbol && object->has_lines ? dwfl_module_addrdie(object->module, address, &bias) : nullptr;
     if (unit) {
         whole_path(file, dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &folder)),
                    dwarf_diename(unit));
@@ -100,10 +108,10 @@ static QuernFunction *describe(QuernTracer *tracer, const CodeObject *object, co
 }
 
 // libdw searches all symbols each time, so its answers are kept.
-static QuernFunction *function_at(QuernTracer *tracer, CodeObject *object, uintptr_t address) {
+static const KnownSymbol *symbol_at(QuernTracer *tracer, CodeObject *object, uintptr_t address) {
     for (const KnownSymbol *known = object->symbols; known; known = known->next) {
         if (address - known->start < known->size) {
-            return known->function;
+            return known;
         }
     }
     GElf_Off offset;
@@ -111,23 +119,23 @@ static QuernFunction *function_at(QuernTracer *tracer, CodeObject *object, uintp
     const char *name =
         dwfl_module_addrinfo(object->module, address, &offset, &symbol, nullptr, nullptr, nullptr);
     name = name && offset < symbol.st_size ? name : nullptr;
+    Dwarf_Die *unit = name && object->has_lines ? unit_at(object, address) : nullptr;
     KnownSymbol known = {name ? address - offset : address, name ? symbol.st_size : 1,
-                         describe(tracer, object, name, address), object->symbols};
-    object->symbols = tracer_arena_copy(&arena, &known, sizeof known);
-    return known.function;
+                         describe(tracer, object, name, unit), unit, object->symbols};
+    return object->symbols = tracer_arena_copy(&arena, &known, sizeof known);
 }
 
 CodePlace code_place(QuernTracer *tracer, CodeObject *object, uintptr_t address) {
     if (!object->session) {
         open_object(object);
     }
-    CodePlace place = {function_at(tracer, object, address), 0};
-    const char *own_file = traced(place.function)->info.file;
-    Dwfl_Line *row = *own_file ? dwfl_module_getsrc(object->module, address) : nullptr;
+    const KnownSymbol *symbol = symbol_at(tracer, object, address);
+    CodePlace place = {symbol->function, 0};
+    Dwarf_Line *row = dwarf_getsrc_die(symbol->unit, address - object->bias);
+    const char *file = dwarf_linesrc(row, nullptr, nullptr);
     int line;
-    const char *file =
-        row ? dwfl_lineinfo(row, nullptr, &line, nullptr, nullptr, nullptr) : nullptr;
-    if (file && strcmp(basename(file), basename(own_file)) == 0) {
+    if (file && strcmp(basename(file), basename(traced(place.function)->info.file)) == 0 &&
+        dwarf_lineno(row, &line) == 0) {
         place.line = line;
     }
     return place;
