@@ -21,8 +21,10 @@ static bool is_reached(Vm *vm, const Pass *pass, Payload *edge, unsigned tag) {
 }
 
 // A minor collection is about to look at this value, if it lies in the nursery.
-static inline void fetch_if_young(const Vm *vm, Payload payload) {
-    __builtin_prefetch(in_nursery(vm->heap, payload.pointer) ? payload.pointer : vm);
+static inline void fetch_if_young(const Vm *vm, Value value) {
+    if (is_object(value)) {
+        __builtin_prefetch(in_nursery(vm->heap, value.as.pointer) ? value.as.pointer : vm);
+    }
 }
 
 enum { AHEAD = 12 };
@@ -51,7 +53,7 @@ static bool propagate_range(Vm *vm, const Pass *pass, Range range, bool backward
         uint32_t index = backwards ? range.end - 1 - step : range.begin + step;
         Entry *entry = &range.table->dictionary->entries[index];
         if (step + AHEAD < range.end - range.begin) {
-            fetch_if_young(vm, entry[backwards ? -AHEAD : AHEAD].key);
+            fetch_if_young(vm, entry_key(&entry[backwards ? -AHEAD : AHEAD]));
         }
         if (entry->value_tag == TAG_NIL) {
             continue;
@@ -87,11 +89,11 @@ ALWAYS_INLINE void for_values(Vm *vm, const Pass *pass, Range range,
     for (uint32_t i = range.begin; i < range.end; i++) {
         if (range.part == PART_DICTIONARY) {
             Entry *entry = &table->dictionary->entries[i];
-            fetch_if_young(vm, entry[i + AHEAD < range.end ? AHEAD : 0].value);
+            fetch_if_young(vm, entry_value(&entry[i + AHEAD < range.end ? AHEAD : 0]));
             action(vm, pass, &entry->value, &entry->value_tag);
         } else {
             Payload *vector = range.part == PART_ARRAY ? table->array : table->slots;
-            fetch_if_young(vm, vector[i + AHEAD < range.end ? i + AHEAD : i]);
+            fetch_if_young(vm, vector_get(vector, i + AHEAD < range.end ? i + AHEAD : i));
             action(vm, pass, &vector[i], vector_tag(vector, i));
         }
     }
