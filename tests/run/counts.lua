@@ -193,6 +193,20 @@ test_tiers("functions of one name", function(tier)
     equal(sum:calls(nil, "loaded"), 50)
 end)
 
+test_tiers("the first function to be called keeps a shared name", function(tier)
+    local sum = trace(tier, [[
+        local list = {}
+        do local function twin() end list[1] = twin end
+        list[1]()
+        do local function twin() end twin() twin() end
+        do local function rawlen() end list[1] = rawlen end
+        list[1]()
+        rawlen(list)]])
+    equal(sum.rows["main chunk [main.lua]:6 -> rawlen"].calls, 1)
+    equal(sum.rows["main chunk [main.lua]:3 -> twin"].calls, 1)
+    equal(sum.rows["main chunk [main.lua]:4 -> twin [main.lua:4]"].calls, 2)
+end)
+
 harness.test("endless loading makes no endless list of functions", function()
     local sum = trace("", "for index = 1, 13000 do load('return ' .. index)() end")
     equal(sum:calls(nil, "loaded code"), 3000)

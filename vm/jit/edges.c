@@ -13,6 +13,18 @@ const TracedFunction *known_callee(Compiler *self, int function) {
                                      : nullptr;
 }
 
+// Whether known_callee() would describe the function for the first time.
+static bool is_new_callee(Compiler *self, int function) {
+    const Slot *slot = slot_at(self, function);
+    if (slot->tag == TAG_CLOSURE) {
+        const Prototype *prototype =
+            slot->kind ? self->jit->data->pool[slot->kind].pointer : nullptr;
+        return prototype && !trace_is_described(self->vm, prototype->traced);
+    }
+    return slot->flags & IS_CONSTANT &&
+           !trace_is_described(self->vm, ((Native *)slot->constant)->traced);
+}
+
 static void load_description(Compiler *self, Register holder, int function) {
     load_payload(self, holder, function);
     if (tag_of(self, function) == TAG_CLOSURE) {
@@ -26,6 +38,10 @@ static void load_description(Compiler *self, Register holder, int function) {
 Outcome check_traced_callee(Compiler *self, int function) {
     if (!self->is_traced) {
         return GO_ON;
+    }
+    // Of functions with one name, the first to be described keeps it, so earlier calls run first.
+    if (!self->stack && is_new_callee(self, function)) {
+        return defer(self);
     }
     const TracedFunction *callee = known_callee(self, function);
     if (callee && callee->function->watched) {

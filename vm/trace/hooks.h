@@ -90,11 +90,14 @@ void source_paths_free(SourcePaths *paths);
 TracedFunction *trace_describe_prototype(Vm *vm, Prototype *prototype);
 TracedFunction *trace_describe_native(Thread *thread, Native *native);
 
+static inline bool trace_is_described(const Vm *vm, const TracedFunction *traced) {
+    return traced && traced->serial == vm->tracing->serial;
+}
+
 static inline TracedFunction *traced_prototype(Vm *vm, Prototype *prototype) {
     TracedFunction *traced = prototype->traced;
-    return LIKELY(traced && traced->serial == vm->tracing->serial)
-               ? traced
-               : trace_describe_prototype(vm, prototype);
+    return LIKELY(trace_is_described(vm, traced)) ? traced
+                                                  : trace_describe_prototype(vm, prototype);
 }
 
 static inline TracedFunction *traced_function(Thread *thread, Object *function) {
@@ -102,7 +105,7 @@ static inline TracedFunction *traced_function(Thread *thread, Object *function) 
         return traced_prototype(thread->vm, ((Closure *)function)->prototype);
     }
     TracedFunction *traced = ((Native *)function)->traced;
-    return LIKELY(traced && traced->serial == thread->vm->tracing->serial)
+    return LIKELY(trace_is_described(thread->vm, traced))
                ? traced
                : trace_describe_native(thread, (Native *)function);
 }
