@@ -53,6 +53,8 @@ void gc_remember_element(Vm *vm, Table *table, size_t index, Object *stored) {
     }
     if (has_large_array(table)) {
         mark_card(vm, table, array_buffer(table), index);
+        vm->last_card.table = table;
+        vm->last_card.card = index / CARD_SIZE;
     } else {
         gc_remember_field(vm, (Object *)table);
     }

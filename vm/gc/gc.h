@@ -10,6 +10,16 @@ typedef struct {
     char *limit;
 } Nursery;
 
+enum { CARD_BITS = 6 };
+
+// The card of an array that the barrier has marked last. A run of appends stores into it again and
+// again, so compiled code only counts those stores.
+typedef struct {
+    Table *table;
+    size_t card; // An element's index, shifted by CARD_BITS.
+    uint64_t hits;
+} LastCard;
+
 typedef struct Heap Heap;
 
 // What the runtime is doing. A sample reads it to classify its time.

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "vm/gc/arena.h"
+#include "vm/gc/gc.h"
 
 enum { BYTES_RELEASED_FOR_ONE = 32 }; // The work of giving memory back to the system.
-enum { CARD_SIZE = 64 };              // Elements or entries that one card covers.
+enum { CARD_SIZE = 1 << CARD_BITS };  // Elements or entries that one card covers.
 
 // The object's bytes follow.
 typedef struct Large {

@@ -7,6 +7,7 @@
 GcCounters gc_counters(Vm *vm) {
     GcCounters counters = vm->heap->counters;
     counters.allocated_bytes = allocated_bytes(vm);
+    counters.barrier_hits += vm->last_card.hits;
     return counters;
 }
 

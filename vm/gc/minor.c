@@ -133,6 +133,21 @@ ALWAYS_INLINE void follow_compact(Heap *heap, Payload *edge, Table *table) {
     }
 }
 
+// A closure's young cells lie just before it, so they are taken at once.
+ALWAYS_INLINE void keep_cell_at_once(Vm *vm, Payload *edge, unsigned tag) {
+    Object *object = edge->object;
+    if (tag == TAG_CELL && in_nursery(vm->heap, object) && object->flags & OBJECT_YOUNG) {
+        Cell *copy = edge->cell = take_cell(vm->heap, sizeof *copy);
+        *copy = *(Cell *)object;
+        leave_forwarding(object, (Object *)copy, OBJECT_BARRIER);
+        visit_cell(&later_for_promoted, vm, copy);
+    } else {
+        keep(vm, edge, tag);
+    }
+}
+
+static const Visitor for_closure = {keep_cell_at_once, keep_buffer, .is_minor = true};
+
 ALWAYS_INLINE void follow(Vm *vm, Heap *heap, Payload *edge, Object *object) {
     if (!(object->flags & OBJECT_YOUNG)) {
         follow_forwarding(edge);
@@ -143,11 +158,10 @@ ALWAYS_INLINE void follow(Vm *vm, Heap *heap, Payload *edge, Object *object) {
         review_site(vm, edge->object);
         visit_table(&later_for_promoted, vm, edge->table);
     } else if (object->tag == TAG_CELL) {
-        edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
-        visit_cell(&later_for_promoted, vm, edge->cell);
+        keep_cell_at_once(vm, edge, TAG_CELL);
     } else if (object->tag == TAG_CLOSURE) {
         edge->object = move_object(heap, object, take_cell, OBJECT_BARRIER);
-        visit_closure(&later_for_promoted, vm, edge->closure);
+        visit_closure(&for_closure, vm, edge->closure);
     } else {
         tenure(heap, object);
     }
@@ -330,6 +344,7 @@ void gc_mark_minor(Thread *thread, bool clear_weak) {
     size_t before = taken_bytes(&heap->space);
     uint64_t barrier_hits = heap->counters.barrier_hits;
 
+    vm->last_card.table = nullptr;
     trace_phase(vm, PHASE_ROOTS);
     for_threads_in_use(thread, touch, nullptr);
     visit_roots(marks ? &marking_promoted : &for_promoted, thread);

@@ -19,6 +19,21 @@ static void remember_entry(Vm *vm, Table *table, Object *, const Entry *entry) {
     gc_remember_entry(vm, table, (size_t)(entry - table->dictionary->entries));
 }
 
+// The element's key is in RAX.
+static void pass_if_card_is_marked(Compiler *self, Register table, Address back) {
+    Assembler *code = self->code;
+    encode(code, LEA, RCX, at(RAX, -1));
+    emit_immediate(code, SHR, in(RCX), CARD_BITS);
+    encode(code, XOR, RCX, FIELD(VM, Vm, last_card.card));
+    Address other_card = emit_skip(code, IF_NOT_EQUAL);
+    encode(code, CMP, table, FIELD(VM, Vm, last_card.table));
+    Address other_table = emit_skip(code, IF_NOT_EQUAL);
+    emit_immediate(code, ADD, FIELD(VM, Vm, last_card.hits), 1);
+    emit_branch(code, ALWAYS, back);
+    land(code, other_card);
+    land(code, other_table);
+}
+
 void emit_barrier(Compiler *self, int holder, int value, StoreKind kind, int key) {
     static const void *const slow_paths[] = {remember_field, remember_element, remember_entry};
     Assembler *code = self->code;
@@ -44,6 +59,7 @@ void emit_barrier(Compiler *self, int holder, int value, StoreKind kind, int key
     }
     if (kind == STORED_ELEMENT) {
         load_payload(self, RAX, key);
+        pass_if_card_is_marked(self, object, back);
     }
     emit_move(code, RCX, object);
     call_preserving(self, slow_paths[kind]);

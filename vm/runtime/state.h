@@ -112,6 +112,7 @@ struct Vm {
     // The interpreter looks up from a call or a loop once its heat reaches this: 0 on an interrupt.
     volatile uint64_t heat_limit;
     volatile sig_atomic_t interrupted;
+    LastCard last_card;
     uint64_t units_born;
     const void **entry; // Where the code for STEP_COMPILED is cached.
     struct Tracing *tracing;
