@@ -246,16 +246,19 @@ Table *table_set_list(Thread *thread, Table *table, uint32_t offset, const Value
         table = store.table.as.table;
     }
     Payload *array = table->array;
-    // A long list goes to memory that is not in the cache.
-    enum { BATCH = 8, FETCHED_AHEAD = 256 };
+    // A long list goes to memory that is not in the cache, where single bytes are slow to store.
+    enum { BATCH = 8, FETCHED_AHEAD = 96 };
     size_t done = 0;
     for (; done + FETCHED_AHEAD < count; done += BATCH) {
         __builtin_prefetch(&array[offset + done + FETCHED_AHEAD], 1);
         __builtin_prefetch(vector_tag(array, offset + done + FETCHED_AHEAD), 1);
+        uint64_t tags = 0;
 #pragma GCC unroll 8
         for (size_t i = 0; i < BATCH; i++) {
-            vector_set(array, offset + done + i, value_load(&values[done + i]));
+            array[offset + done + i].bits = values[done + i].as.bits;
+            tags = tags << 8 | values[done + i].tag;
         }
+        memcpy(vector_tag(array, offset + done + BATCH - 1), &tags, sizeof tags);
     }
     for (; done < count; done++) {
         vector_set(array, offset + done, value_load(&values[done]));

@@ -86,3 +86,16 @@ contents({ a = 1, ["b c"] = -2.5, [3] = "three", [true] = false, [1.5] = limit, 
     [limit] = (8), [2 ^ 53] = not nil, [("k"):rep(50)] = 1, nested = #{ 1, x = 2, [2] = 3 } > 0 })
 support.run("return {\n a = 1,\n [nil] =\n 2\n ,\n}")
 support.run("return {\n [0/0] = (\n 2\n),\n b = 1}")
+
+-- A long list of mixed values, after some that the constructor names.
+local mixed = {}
+for index = 1, 500 do
+    mixed[index] = ({ index, index + 0.5, "s" .. index, index % 2 == 0, mixed })[index % 5 + 1]
+end
+for _, last in ipairs({ 96, 97, 105, 500 }) do
+    local copy = { 1, 2, 3, table.unpack(mixed, 1, last) }
+    for index = 1, last do
+        assert(rawequal(copy[index + 3], mixed[index]) and math.type(copy[index + 3]) == math.type(mixed[index]))
+    end
+    show(#copy, copy[3])
+end
