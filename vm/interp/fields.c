@@ -47,8 +47,7 @@ ALWAYS_INLINE bool find_inherited(Vm *vm, Value object, const String *key, Value
         }
         Value found = own_field(vm, handler.as.table, key, is_cached);
         if (!is_nil(found)) {
-            result->as.bits = found.as.bits;
-            result->tag = found.tag;
+            value_store(result, found);
             return true;
         }
         metatable = handler.as.table->metatable;
@@ -62,8 +61,7 @@ ALWAYS_INLINE bool find(Vm *vm, Value object, const String *key, Value *result, 
     if (is_nil(found)) {
         return find_inherited(vm, object, key, result, is_cached);
     }
-    result->as.bits = found.as.bits;
-    result->tag = found.tag;
+    value_store(result, found);
     return true;
 }
 
@@ -93,8 +91,7 @@ bool field_get_uncached(Vm *vm, Instruction *pc, const Value *base, Value object
             pc->cache.slot = (uint32_t)slot;
             Value found = vector_get(table->slots, (size_t)slot);
             if (!is_nil(found)) {
-                result->as.bits = found.as.bits;
-                result->tag = found.tag;
+                value_store(result, found);
                 return true;
             }
         }

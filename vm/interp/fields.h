@@ -13,8 +13,7 @@ ALWAYS_INLINE bool field_get(Vm *vm, Instruction *pc, const Value *base, Value o
     if (LIKELY(object.tag == TAG_TABLE && object.as.table->shape == pc->cache.shape)) {
         Value found = vector_get(object.as.table->slots, pc->cache.slot);
         if (LIKELY(!is_nil(found) || !object.as.table->metatable)) {
-            result->as.bits = found.as.bits;
-            result->tag = found.tag;
+            value_store(result, found);
             return true;
         }
     }
@@ -47,8 +46,7 @@ ALWAYS_INLINE bool element_get(Vm *vm, Value object, Value key, Value *result) {
     if (UNLIKELY(is_nil(found) && table->metatable)) {
         return false;
     }
-    result->as.bits = found.as.bits;
-    result->tag = found.tag;
+    value_store(result, found);
     return true;
 }
 

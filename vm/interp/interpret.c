@@ -44,11 +44,11 @@
         if (LIKELY(first.tag == TAG_INTEGER && second.tag == TAG_INTEGER)) {                       \
             Value left = fetch(first), right [[maybe_unused]] = fetch(second);                     \
             if (LIKELY(integers_apply)) {                                                          \
-                store(A, on_integers);                                                             \
+                value_store(A, on_integers);                                                       \
                 NEXT();                                                                            \
             }                                                                                      \
         } else if (LIKELY(as_floats(first, second, &x, &y))) {                                     \
-            store(A, float_value(on_floats));                                                      \
+            value_store(A, float_value(on_floats));                                                \
             NEXT();                                                                                \
         }                                                                                          \
         SLOW(slow_arithmetic);                                                                     \
@@ -57,7 +57,7 @@
     {                                                                                              \
         Value left = value_load(B), right = fetch(operand);                                        \
         if (LIKELY(left.tag == TAG_INTEGER && right.tag == TAG_INTEGER)) {                         \
-            store(A, integer_value(result));                                                       \
+            value_store(A, integer_value(result));                                                 \
             NEXT();                                                                                \
         }                                                                                          \
         SLOW(slow_arithmetic);                                                                     \
@@ -96,11 +96,6 @@
         SLOW(slow_compare);                                                                        \
     }
 // clang-format on
-
-ALWAYS_INLINE void store(Value *slot, Value value) {
-    slot->as.bits = value.as.bits;
-    slot->tag = value.tag;
-}
 
 // An operand whose payload is still in memory, so that a float is loaded straight into a float
 // register.
@@ -146,8 +141,8 @@ ALWAYS_INLINE bool step_through_array(const Vm *vm, Value *loop) {
         return false;
     }
     loop[LOOP_POSITION].as.bits += has_position;
-    store(&loop[LOOP_VARIABLES], integer_value((int64_t)index + 1));
-    store(&loop[LOOP_VARIABLES + 1], vector_get(table->array, index));
+    value_store(&loop[LOOP_VARIABLES], integer_value((int64_t)index + 1));
+    value_store(&loop[LOOP_VARIABLES + 1], vector_get(table->array, index));
     return true;
 }
 
@@ -188,7 +183,7 @@ ALWAYS_INLINE void deliver(Thread *thread, const Instruction *call, Value *targe
     }
     size_t wanted = call->opcode == OP_ITERATE_CALL ? call->c : call->c ? call->c - 1u : count;
     for (size_t i = 0; i < wanted; i++) {
-        store(&target[i], i < count ? value_load(&results[i]) : nil_value());
+        value_store(&target[i], i < count ? value_load(&results[i]) : nil_value());
     }
     thread->top = target + wanted;
 }
@@ -299,28 +294,29 @@ LOAD_NIL:
     }
     NEXT();
 LOAD_CONSTANT:
-    store(A, instruction_constant(pc));
+    value_store(A, instruction_constant(pc));
     NEXT();
 NEW_CELL:
     SAVE();
-    store(A, object_value(cell_new(thread, A), TAG_CELL));
+    value_store(A, object_value(cell_new(thread, A), TAG_CELL));
     NEXT();
 GET_CELL:
-    store(A, cell_get(B->as.cell));
+    value_store(A, cell_get(B->as.cell));
     NEXT();
 SET_CELL:
     cell_set(vm, A->as.cell, value_load(B));
     NEXT();
 GET_UPVALUE:
-    store(A, cell_get(frame_closure(base)->upvalues[pc->b]));
+    value_store(A, cell_get(frame_closure(base)->upvalues[pc->b]));
     NEXT();
 SET_UPVALUE:
     cell_set(vm, frame_closure(base)->upvalues[pc->a], value_load(B));
     NEXT();
 CLOSURE:
     SAVE();
-    store(A, object_value(closure_new(thread, frame_closure(base)->prototype->children[pc->x]),
-                          TAG_CLOSURE));
+    value_store(A,
+                object_value(closure_new(thread, frame_closure(base)->prototype->children[pc->x]),
+                             TAG_CLOSURE));
     NEXT();
 
     // ---- Tables ----
@@ -338,7 +334,7 @@ GET_FIELD:
 METHOD: {
     Value object = value_load(B);
     if (LIKELY(field_get(vm, pc, base, object, A))) {
-        store(A + HEADER_SLOTS, object);
+        value_store(A + HEADER_SLOTS, object);
         NEXT();
     }
     SLOW(slow_index);
@@ -375,7 +371,7 @@ SET_INDEX:
     SLOW(slow_assign);
 NEW_TABLE:
     SAVE();
-    store(A, table_value(table_new_at(thread, (size_t)pc->x, pc->site)));
+    value_store(A, table_value(table_new_at(thread, (size_t)pc->x, pc->site)));
     NEXT();
 SET_LIST:
     SLOW(slow_set_list);
@@ -396,15 +392,15 @@ GREATER_EQUAL_CONSTANT: COMPARISON(CONSTANT_OPERAND, >=)
     // clang-format on
 
 NOT:
-    store(A, boolean_value(!is_truthy(*B)));
+    value_store(A, boolean_value(!is_truthy(*B)));
     NEXT();
 LENGTH:
     if (LIKELY(B->tag == TAG_TABLE && !B->as.table->metatable)) {
-        store(A, integer_value(table_length(B->as.table)));
+        value_store(A, integer_value(table_length(B->as.table)));
         NEXT();
     }
     if (B->tag == TAG_STRING) {
-        store(A, integer_value((int64_t)B->as.string->length));
+        value_store(A, integer_value((int64_t)B->as.string->length));
         NEXT();
     }
     SLOW(slow_length);
@@ -458,7 +454,8 @@ FOR_LOOP:
         if (counter == slot[LOOP_LIMIT].as.bits) {
             NEXT();
         }
-        store(&slot[LOOP_COUNTER], integer_value((int64_t)(counter + slot[LOOP_STEP].as.bits)));
+        value_store(&slot[LOOP_COUNTER],
+                    integer_value((int64_t)(counter + slot[LOOP_STEP].as.bits)));
         LOOP_BACK();
     } else {
         double step = slot[LOOP_STEP].as.number, limit = slot[LOOP_LIMIT].as.number;
@@ -466,7 +463,7 @@ FOR_LOOP:
         if (!(step > 0 ? counter <= limit : limit <= counter)) {
             NEXT();
         }
-        store(&slot[LOOP_COUNTER], float_value(counter));
+        value_store(&slot[LOOP_COUNTER], float_value(counter));
         LOOP_BACK();
     }
 ITERATE_PREPARE:

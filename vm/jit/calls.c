@@ -335,9 +335,7 @@ static void begin_call(Compiler *self, int function, FrameKind kind, bool is_tai
 
 Outcome call_known(Compiler *self, int function, int count, FrameKind kind) {
     const Slot *known = slot_at(self, function);
-    Prototype *callee = known->tag == TAG_CLOSURE && known->kind
-                            ? self->jit->data->pool[known->kind].pointer
-                            : nullptr;
+    Prototype *callee = known_prototype(self, function);
     bool is_tail_call =
         kind == FRAME_CALL && running(self)->opcode == OP_TAIL_CALL && known->tag == TAG_CLOSURE;
     Activation model = {

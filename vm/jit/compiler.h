@@ -252,6 +252,12 @@ static inline unsigned tag_of(const Compiler *self, int slot) {
 static inline bool is_constant(const Compiler *self, int slot) {
     return self->state.slots[slot].flags & IS_CONSTANT;
 }
+// nullptr unless the slot holds a closure whose prototype is known.
+static inline Prototype *known_prototype(const Compiler *self, int slot) {
+    const Slot *known = &self->state.slots[slot];
+    return known->tag == TAG_CLOSURE && known->kind ? self->jit->data->pool[known->kind].pointer
+                                                    : nullptr;
+}
 static inline bool is_number_tag(unsigned tag) {
     return tag == TAG_INTEGER || tag == TAG_FLOAT;
 }

@@ -6,8 +6,8 @@
 const TracedFunction *known_callee(Compiler *self, int function) {
     const Slot *slot = slot_at(self, function);
     if (slot->tag == TAG_CLOSURE) {
-        return slot->kind ? traced_prototype(self->vm, self->jit->data->pool[slot->kind].pointer)
-                          : nullptr;
+        Prototype *prototype = known_prototype(self, function);
+        return prototype ? traced_prototype(self->vm, prototype) : nullptr;
     }
     return slot->flags & IS_CONSTANT ? traced_function(self->vm->running, (Object *)slot->constant)
                                      : nullptr;
@@ -17,8 +17,7 @@ const TracedFunction *known_callee(Compiler *self, int function) {
 static bool is_new_callee(Compiler *self, int function) {
     const Slot *slot = slot_at(self, function);
     if (slot->tag == TAG_CLOSURE) {
-        const Prototype *prototype =
-            slot->kind ? self->jit->data->pool[slot->kind].pointer : nullptr;
+        const Prototype *prototype = known_prototype(self, function);
         return prototype && !trace_is_described(self->vm, prototype->traced);
     }
     return slot->flags & IS_CONSTANT &&

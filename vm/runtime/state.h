@@ -198,8 +198,7 @@ static inline void stack_reserve(Thread *thread, size_t count) {
 }
 static inline void stack_push(Thread *thread, Value value) {
     Value *slot = thread->top++;
-    slot->as.bits = value.as.bits;
-    slot->tag = value.tag;
+    value_store(slot, value);
 }
 
 // Whether the barrier must report stores of old objects too. Constant for the life of the VM.

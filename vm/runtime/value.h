@@ -98,10 +98,12 @@ ALWAYS_INLINE Value value_load(const Value *slot) {
     __asm__("" : "+r"(value.tag));
     return value;
 }
+ALWAYS_INLINE void value_store(Value *slot, Value value) {
+    slot->as.bits = value.as.bits;
+    slot->tag = value.tag;
+}
 ALWAYS_INLINE void value_copy(Value *to, const Value *from) {
-    Value value = value_load(from);
-    to->as.bits = value.as.bits;
-    to->tag = value.tag;
+    value_store(to, value_load(from));
 }
 
 static inline bool is_nil(Value value) {
